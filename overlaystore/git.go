@@ -1,0 +1,156 @@
+package overlaystore
+
+import (
+	"context"
+	"io"
+	"io/fs"
+)
+
+// Tree reads a directory tree without a mount. Paths are relative to the workspace, separated by
+// slashes, and may hold any bytes; "." is the top. No method follows a symbolic link.
+type Tree interface {
+	Lstat(path string) (fs.FileInfo, error)
+	// ReadDir gives the entries sorted by name.
+	ReadDir(path string) ([]fs.FileInfo, error)
+	Open(path string) (File, error)
+	Readlink(path string) (string, error)
+}
+
+// File is an open regular file of a Tree.
+type File interface {
+	io.ReadSeekCloser
+	io.ReaderAt
+}
+
+// Git is all that the store asks of version control. Its methods are called concurrently, often
+// while programs in the view wait, so they must never touch a mount.
+type Git interface {
+	Ignorer
+	Merger
+	Repositories
+}
+
+// Ignorer says which paths are ignored. A tracked file, or a directory that holds one, never is.
+type Ignorer interface {
+	// Ignored answers for each path by the rules of the view. A directory's path ends in a slash.
+	Ignored(ctx context.Context, view Tree, paths []string) ([]bool, error)
+	// IgnoredInRealTree answers for one real file while a stat call waits, so it must be quick.
+	IgnoredInRealTree(path string) bool
+}
+
+// Merger merges text three ways and keeps every byte outside the changed lines.
+type Merger interface {
+	Merge(ctx context.Context, base, session, realTree []byte) (Merged, error)
+}
+
+// Merged is the result of a merge. Content holds conflict markers unless Conflicts is empty.
+type Merged struct {
+	Content   []byte
+	Conflicts []Lines
+}
+
+// Lines is a range of lines in the session's version of a file, counted from 1.
+type Lines struct{ First, Last int }
+
+// Role says how commit treats a path that has a ".git" component.
+type Role uint8
+
+// The roles.
+const (
+	// RoleOrdinary is a file like any other, as in a repository that the session created.
+	RoleOrdinary Role = iota
+	// RoleState is never listed or copied. Repositories.Prepare imports what it means.
+	RoleState
+	// RoleGuarded can run code, as hooks and config do. It is listed, and applied only when named.
+	RoleGuarded
+)
+
+// Repositories takes part in status and commit for the repositories of the real tree.
+type Repositories interface {
+	// Role classifies a path that has a ".git" component.
+	Role(path string) Role
+	// Unit returns the files and directories to pin before the session changes path, which has a
+	// ".git" component; nil if changing it pins nothing. Members need not exist. The first member
+	// is always pinned, and stands for the unit.
+	Unit(path string) []string
+	// Cosmetic reports whether replacing a unit's member changes nothing but cached stat data.
+	Cosmetic(path string, before, after io.Reader) bool
+	// Position describes where HEAD is in the real repository whose work tree is dir ("." for the
+	// top), or returns "". The store keeps it from the session's first change there.
+	Position(dir string) string
+	// Inspect reports on each repository that matters to the session, and changes nothing.
+	Inspect(ctx context.Context, state GitState) (GitReport, error)
+	// Prepare imports the session's objects, and plans the moves of refs, HEAD and index. With
+	// dryRun it writes nothing.
+	Prepare(ctx context.Context, state GitState, dryRun bool) (GitPlan, error)
+	// Apply carries out a plan's Intent by compare-and-swap. Revert takes back whatever part of it
+	// was carried out and has not moved since, and clears the locks that Apply left. Either may be
+	// killed at any moment and called again, in any order, by another process. Undo calls Revert.
+	Apply(ctx context.Context, intent []byte) error
+	Revert(ctx context.Context, intent []byte) error
+	// CheckRevert says, for undo, why an Intent can no longer be taken back whole.
+	CheckRevert(ctx context.Context, intent []byte) ([]Failure, error)
+}
+
+// GitState is a session as version control sees it.
+type GitState struct {
+	Session string
+	// View is the session's view. Base is the real tree, except that pinned units are as they were
+	// when they were pinned.
+	View, Base Tree
+	// Staged holds the RoleState files that the session added, changed or removed, sorted.
+	Staged []string
+	// Changed holds the real paths of the other pending changes that are not ignored, sorted.
+	Changed []string
+	// Positions maps a work tree to its Position at the session's first change there.
+	Positions map[string]string
+}
+
+// GitReport is the result of Repositories.Inspect.
+type GitReport struct {
+	Repositories []Repository
+	// Ancestors maps each Changed path that real commits newer than the pinned HEAD have changed to
+	// its version in the pinned commit, as checkout would write it; nil where it had none.
+	Ancestors map[string]*Version
+	// Digest covers what Prepare would import. It is empty when there is nothing to import.
+	Digest string
+}
+
+// Repository is the state of one repository in a session.
+type Repository struct {
+	// Path is the work tree; "." for the top.
+	Path string
+	// Branch is the view's branch; empty when HEAD is detached.
+	Branch string
+	// NewCommits counts the commits that exist only in the session.
+	NewCommits int
+	// HeadMoved is set when the real HEAD has moved since the session pinned it.
+	HeadMoved bool
+	// SwitchedFrom and SwitchedTo are set when the owner has gone to another branch at another
+	// commit since the session's first change. Commit refuses until sync accepts that.
+	SwitchedFrom, SwitchedTo string
+}
+
+// GitPlan is the result of Repositories.Prepare.
+type GitPlan struct {
+	// Intent goes into the commit's journal and undo record, so later releases must read it. It is
+	// empty when nothing moves.
+	Intent []byte
+	// Notes tells the owner, a sentence each, what moved and what was kept aside.
+	Notes []string
+}
+
+// Version is the content of a regular file, or the target of a symbolic link.
+type Version struct {
+	// Mode holds the permissions, and fs.ModeSymlink for a link.
+	Mode fs.FileMode
+	Size int64
+	Open func() (io.ReadCloser, error)
+}
+
+// FileDiff is one path before and after the session's changes. Old or New is nil where no regular
+// file or link is there. A rename is two of these.
+type FileDiff struct {
+	Path     string
+	Old, New *Version
+}
