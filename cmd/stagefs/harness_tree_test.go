@@ -1,0 +1,82 @@
+package main_test
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// A fingerprint maps each path of a tree to its type, mode, and content or link target.
+type fingerprint map[string]string
+
+// fingerprint describes the real tree, .git included.
+func (p *project) fingerprint() fingerprint {
+	p.t.Helper()
+	return fingerprintOf(p.t, p.real)
+}
+
+func fingerprintOf(t *testing.T, top string) fingerprint {
+	t.Helper()
+	found := fingerprint{}
+	noError(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || path == top {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		content := ""
+		switch {
+		case info.Mode().IsRegular():
+			content, err = hashOfFile(path)
+		case info.Mode()&fs.ModeSymlink != 0:
+			content, err = os.Readlink(path)
+		}
+		found[path[len(top)+1:]] = info.Mode().String() + " " + content
+		return err
+	}))
+	return found
+}
+
+func hashOfFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	size, err := io.Copy(hash, file)
+	return fmt.Sprintf("%d bytes %.8x", size, hash.Sum(nil)), err
+}
+
+// without leaves out everything that has, or lies below, one of the names, such as ".git".
+func (f fingerprint) without(names ...string) fingerprint {
+	kept := maps.Clone(f)
+	maps.DeleteFunc(kept, func(path, _ string) bool {
+		return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return slices.Contains(names, part) })
+	})
+	return kept
+}
+
+func wantSameTree(t *testing.T, what string, got, want fingerprint) {
+	t.Helper()
+	paths := maps.Clone(got)
+	maps.Copy(paths, want)
+	var differences []string
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		if got[path] != want[path] {
+			differences = append(differences, fmt.Sprintf("%q: got %q, want %q", path, got[path], want[path]))
+		}
+	}
+	if count := len(differences); count > 0 {
+		t.Errorf("%s: %d paths differ\n%s", what, count, strings.Join(differences[:min(count, 15)], "\n"))
+	}
+}
