@@ -1,0 +1,53 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"stagefs/control"
+	"stagefs/control/daemon"
+)
+
+// target is what a command acts on: a session, and a client of its workspace's daemon.
+type target struct {
+	daemon.Connection
+	place   daemon.Place
+	session string
+}
+
+// connect finds the workspace and the session, and starts the daemon if need be. The connection
+// lasts until the process ends.
+func (a *app) connect(ctx context.Context) (*target, error) {
+	place, err := daemon.Find(a.dir)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := daemon.Connect(ctx, place)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(conn.Offers.Methods, "daemon.notices") {
+		pending, err := conn.Notices(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, notice := range pending.Notices {
+			a.warnf("%s", notice)
+		}
+	}
+	return &target{Connection: conn, place: place, session: cmp.Or(a.session, place.Session)}, nil
+}
+
+// paths turns PATH arguments into paths relative to the workspace.
+func (t *target) paths(arguments []string) ([]control.Path, error) {
+	paths := make([]control.Path, len(arguments))
+	for i, argument := range arguments {
+		path, err := t.place.Relative(argument)
+		if err != nil {
+			return nil, err
+		}
+		paths[i] = control.Path(path)
+	}
+	return paths, nil
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"stagefs/control"
+)
+
+// page is text for people. Nothing on it can act on a terminal.
+type page struct{ bytes.Buffer }
+
+func (p *page) linef(format string, args ...any) {
+	p.WriteString(harmless(fmt.Sprintf(format, args...)))
+	p.WriteByte('\n')
+}
+
+// reasons lists paths, each with its reason beside it.
+func (p *page) reasons(entries []control.PathReason) {
+	const widest = 48
+	width := 0
+	for _, entry := range entries {
+		width = max(width, min(widest, utf8.RuneCountInString(entry.Path.Display())))
+	}
+	for _, entry := range entries {
+		p.linef("  %-*s   %s", width, entry.Path.Display(), entry.Reason)
+	}
+}
+
+// report prints a result: as JSON under --json, else as describe writes it.
+func (a *app) report(result any, describe func(*page)) error {
+	if a.json {
+		return a.printJSON(result)
+	}
+	var text page
+	describe(&text)
+	_, err := text.WriteTo(a.stdout)
+	return err
+}
+
+func (a *app) printJSON(result any) error {
+	encoded, err := json.MarshalIndent(result, "", "  ")
+	if err != nil {
+		return err
+	}
+	// JSON lets DEL and the C1 controls through unescaped.
+	var text bytes.Buffer
+	for _, r := range string(encoded) {
+		if actsOnTerminal(r) {
+			fmt.Fprintf(&text, `\u%04x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	text.WriteByte('\n')
+	_, err = text.WriteTo(a.stdout)
+	return err
+}
+
+// warnf prints a line on standard error.
+func (a *app) warnf(format string, args ...any) {
+	var text page
+	text.linef("stagefs: "+format, args...)
+	_, _ = text.WriteTo(a.stderr)
+}
+
+func actsOnTerminal(r rune) bool {
+	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
+}
+
+// harmless shows control characters, and bytes that are not UTF-8, as octal escapes.
+func harmless(text string) string {
+	var out strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if actsOnTerminal(r) || r == utf8.RuneError && size == 1 {
+			for _, b := range []byte(text[:size]) {
+				fmt.Fprintf(&out, `\%03o`, b)
+			}
+		} else {
+			out.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return out.String()
+}
+
+// count gives "1 file" or "2 files".
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	if stem, found := strings.CutSuffix(noun, "y"); found {
+		return fmt.Sprintf("%d %sies", n, stem)
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

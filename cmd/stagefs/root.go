@@ -1,0 +1,65 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+)
+
+// app is one invocation: the global flags, and where output goes.
+type app struct {
+	dir, session   string
+	json           bool
+	stdout, stderr io.Writer
+	// understood is set once cobra has accepted the command line. An earlier error is wrong usage.
+	understood bool
+}
+
+func (a *app) commands() []*cobra.Command {
+	return []*cobra.Command{
+		a.callCommand(),
+	}
+}
+
+// execute runs a command line and returns its exit status.
+func execute(args []string, stdout, stderr io.Writer) int {
+	a := &app{stdout: stdout, stderr: stderr}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err != nil && !a.understood {
+		err = usageError(command, err.Error())
+	}
+	return a.finish(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "stagefs",
+		Short: "Stage every write to a project, then commit or discard it",
+		Example: `  stagefs run -- make fmt
+  stagefs diff
+  stagefs commit`,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(command *cobra.Command, _ []string) error {
+			if err := refuseEmptyFlags(command); err != nil {
+				return err
+			}
+			// cobra would check these only after this hook.
+			if err := command.ValidateFlagGroups(); err != nil {
+				return err
+			}
+			a.understood = true
+			return nil
+		},
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
+	flags.StringVarP(&a.session, "session", "s", "", "use the session `NAME` (default $STAGEFS_SESSION, else \"default\")")
+	flags.BoolVar(&a.json, "json", false, "report in JSON")
+	root.AddCommand(a.commands()...)
+	return root
+}

@@ -1,0 +1,83 @@
+package control
+
+import "context"
+
+// CommitParams are the parameters of session.commit.
+type CommitParams struct {
+	Session string `json:"session,omitempty"`
+	Paths   []Path `json:"paths,omitempty"`
+	// Ignored also commits what git ignores.
+	Ignored bool `json:"ignored,omitempty"`
+	DryRun  bool `json:"dry_run,omitempty"`
+	// Force takes the session's side in a conflict.
+	Force bool `json:"force,omitempty"`
+	// Expect refuses the commit unless its digest is this one.
+	Expect string `json:"expect,omitempty"`
+	// Check is a shell command that must succeed on the merged result.
+	Check string `json:"check,omitempty"`
+	// Branch writes a git commit with Message on this new branch, and leaves the real tree alone.
+	Branch  string `json:"branch,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Env, as NAME=VALUE, is the environment of Check and of the commit on Branch; by default the
+	// daemon's. Entries are quoted like paths, since they too may hold any bytes.
+	Env []Path `json:"env,omitempty"`
+}
+
+// CommitResult says what a commit applied, or what a dry run would.
+type CommitResult struct {
+	Digest         string     `json:"digest"`
+	CommittedPaths List[Path] `json:"committed_paths"`
+	// MergedPaths were merged with edits to the real tree.
+	MergedPaths List[Path] `json:"merged_paths"`
+	// SkippedPaths stay staged. Skipped says why.
+	SkippedPaths List[Path]       `json:"skipped_paths"`
+	Skipped      List[PathReason] `json:"skipped"`
+	// FailedPaths is empty in a result, as a commit is all or nothing. See ErrorData.
+	FailedPaths          List[PathReason] `json:"failed_paths"`
+	EditedMeanwhilePaths List[Path]       `json:"edited_meanwhile_paths"`
+	// WentAlongPaths are ignored files and repositories that were deleted with their directory.
+	WentAlongPaths List[Path] `json:"went_along_paths"`
+	// Notes has a sentence for each thing done to a repository, or left for the owner.
+	Notes List[string] `json:"notes"`
+	// Branch and Commit name the git commit that CommitParams.Branch asked for.
+	Branch string `json:"branch,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+// Commit calls session.commit.
+func (c *Client) Commit(ctx context.Context, params CommitParams) (CommitResult, error) {
+	return call[CommitResult](ctx, c, "session.commit", params)
+}
+
+// DiscardParams are the parameters of session.discard.
+type DiscardParams struct {
+	Session string `json:"session,omitempty"`
+	Paths   []Path `json:"paths,omitempty"`
+	// Ignored drops only what git ignores.
+	Ignored bool `json:"ignored,omitempty"`
+}
+
+// DiscardResult is the result of session.discard.
+type DiscardResult struct {
+	DiscardedPaths List[Path] `json:"discarded_paths"`
+}
+
+// Discard calls session.discard.
+func (c *Client) Discard(ctx context.Context, params DiscardParams) (DiscardResult, error) {
+	return call[DiscardResult](ctx, c, "session.discard", params)
+}
+
+// SyncResult says what session.sync brought into the session.
+type SyncResult struct {
+	MergedPaths List[Path] `json:"merged_paths"`
+	// MarkedPaths now hold conflict markers.
+	MarkedPaths List[Path] `json:"marked_paths"`
+	// Unmerged could not be merged. The session's side stays, and still conflicts.
+	Unmerged List[PathReason] `json:"unmerged"`
+	Notes    List[string]     `json:"notes"`
+}
+
+// Sync calls session.sync.
+func (c *Client) Sync(ctx context.Context, params SessionParams) (SyncResult, error) {
+	return call[SyncResult](ctx, c, "session.sync", params)
+}

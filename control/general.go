@@ -1,0 +1,81 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// MaxLineBytes is the longest line that the daemon reads. Its replies may be longer.
+const MaxLineBytes = 16 << 20
+
+// DefaultSession is the session of a call that names none.
+const DefaultSession = "default"
+
+// Capabilities says what a socket offers.
+type Capabilities struct {
+	Version   string `json:"version"`
+	Workspace Path   `json:"workspace"`
+	// Session is the session of a call that names none.
+	Session string `json:"session"`
+	// Restricted is set on the socket of a run, which reaches only Session.
+	Restricted bool `json:"restricted"`
+	// Methods are those that this socket permits, sorted.
+	Methods List[string] `json:"methods"`
+	Limits  Limits       `json:"limits"`
+}
+
+// Limits are the sizes past which the daemon refuses or cuts.
+type Limits struct {
+	MaxLineBytes        int `json:"max_line_bytes"`
+	MaxCheckOutputBytes int `json:"max_check_output_bytes"`
+}
+
+// Capabilities calls capabilities.
+func (c *Client) Capabilities(ctx context.Context) (Capabilities, error) {
+	return call[Capabilities](ctx, c, "capabilities", None{})
+}
+
+// CancelParams names a call in progress on the same connection.
+type CancelParams struct {
+	ID json.RawMessage `json:"id"`
+}
+
+// DaemonStatus describes a running daemon.
+type DaemonStatus struct {
+	PID       int         `json:"pid"`
+	Socket    Path        `json:"socket"`
+	Version   string      `json:"version"`
+	Workspace Path        `json:"workspace"`
+	StateDir  Path        `json:"state_dir"`
+	Log       Path        `json:"log"`
+	Started   time.Time   `json:"started"`
+	Mounts    List[Mount] `json:"mounts"`
+}
+
+// DaemonStatus calls daemon.status.
+func (c *Client) DaemonStatus(ctx context.Context) (DaemonStatus, error) {
+	return call[DaemonStatus](ctx, c, "daemon.status", None{})
+}
+
+// StopParams are the parameters of daemon.stop.
+type StopParams struct {
+	// Force stops although mounts are in use. Their programs lose the view; staged work stays.
+	Force bool `json:"force,omitempty"`
+}
+
+// Stop calls daemon.stop. When it returns, the mounts have gone and the daemon is on its way out.
+func (c *Client) Stop(ctx context.Context, params StopParams) error {
+	_, err := call[None](ctx, c, "daemon.stop", params)
+	return err
+}
+
+// Notices are things that the owner should be told, such as the recovery of a commit.
+type Notices struct {
+	Notices List[string] `json:"notices"`
+}
+
+// Notices calls daemon.notices. Each notice is given once.
+func (c *Client) Notices(ctx context.Context) (Notices, error) {
+	return call[Notices](ctx, c, "daemon.notices", None{})
+}

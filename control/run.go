@@ -1,0 +1,48 @@
+package control
+
+import "context"
+
+// BeginRunParams are the parameters of run.begin.
+type BeginRunParams struct {
+	Session string `json:"session,omitempty"`
+	// New makes a fresh session. The daemon names it, unless Session does.
+	New bool `json:"new,omitempty"`
+	// Label says in the log what the run's checkpoint came before.
+	Label string `json:"label,omitempty"`
+	// Owner keeps the owner's rights: Run.Socket is the owner's, and nothing is hidden.
+	Owner bool `json:"owner,omitempty"`
+}
+
+// Run is what a sandbox needs to start a command in a session's view.
+type Run struct {
+	Session   string `json:"session"`
+	Workspace Path   `json:"workspace"`
+	Mount     Path   `json:"mount"`
+	Socket    Path   `json:"socket"`
+	// HiddenDirs must be out of the command's sight. Mount and Socket may lie below them, and must
+	// stay reachable.
+	HiddenDirs List[Path] `json:"hidden_dirs"`
+	// ReadOnlyDirs are git directories of the workspace that lie outside it, and so are not staged.
+	ReadOnlyDirs List[Path] `json:"read_only_dirs"`
+	// OtherRuns counts the other runs in the session.
+	OtherRuns int `json:"other_runs"`
+	// Checkpoint restores the session to what it was before the run.
+	Checkpoint uint64 `json:"checkpoint"`
+}
+
+// BeginRun calls run.begin. The run lasts until EndRun or Close; a connection has one at a time.
+func (c *Client) BeginRun(ctx context.Context, params BeginRunParams) (Run, error) {
+	return call[Run](ctx, c, "run.begin", params)
+}
+
+// EndRunParams are the parameters of run.end.
+type EndRunParams struct {
+	// Keep leaves the mount and the socket until the session is unmounted or the daemon stops.
+	Keep bool `json:"keep,omitempty"`
+}
+
+// EndRun calls run.end.
+func (c *Client) EndRun(ctx context.Context, params EndRunParams) error {
+	_, err := call[None](ctx, c, "run.end", params)
+	return err
+}

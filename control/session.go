@@ -1,0 +1,113 @@
+package control
+
+import (
+	"context"
+	"time"
+)
+
+// SessionParams are the parameters of a method that takes only a session.
+type SessionParams struct {
+	Session string `json:"session,omitempty"`
+}
+
+// Session describes a session without comparing its files.
+type Session struct {
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	// DiskBytes is the size of its staged content, without history.
+	DiskBytes int64 `json:"disk_bytes"`
+	Runs      int   `json:"runs"`
+	// Mount is empty unless the session is mounted.
+	Mount Path `json:"mount"`
+}
+
+// Sessions is the result of session.list.
+type Sessions struct {
+	Sessions List[Session] `json:"sessions"`
+}
+
+// Sessions calls session.list.
+func (c *Client) Sessions(ctx context.Context) (Sessions, error) {
+	return call[Sessions](ctx, c, "session.list", None{})
+}
+
+// SessionResult names the session that a method made or removed.
+type SessionResult struct {
+	Session string `json:"session"`
+}
+
+// CreateSession calls session.create.
+func (c *Client) CreateSession(ctx context.Context, params SessionParams) (SessionResult, error) {
+	return call[SessionResult](ctx, c, "session.create", params)
+}
+
+// ForkParams are the parameters of session.fork.
+type ForkParams struct {
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+}
+
+// ForkSession calls session.fork.
+func (c *Client) ForkSession(ctx context.Context, params ForkParams) (SessionResult, error) {
+	return call[SessionResult](ctx, c, "session.fork", params)
+}
+
+// RemoveParams are the parameters of session.remove.
+type RemoveParams struct {
+	Session string `json:"session,omitempty"`
+	// Force drops pending changes that git does not ignore.
+	Force bool `json:"force,omitempty"`
+}
+
+// RemoveSession calls session.remove.
+func (c *Client) RemoveSession(ctx context.Context, params RemoveParams) (SessionResult, error) {
+	return call[SessionResult](ctx, c, "session.remove", params)
+}
+
+// MountParams are the parameters of session.mount.
+type MountParams struct {
+	Session string `json:"session,omitempty"`
+	// Dir is an absolute path. If it is empty, the daemon chooses.
+	Dir        Path `json:"dir,omitempty"`
+	AllowOther bool `json:"allow_other,omitempty"`
+}
+
+// Mount describes a session's mount.
+type Mount struct {
+	Session    string `json:"session"`
+	Path       Path   `json:"path"`
+	AllowOther bool   `json:"allow_other"`
+	// Lasting is unset for a mount that goes by itself soon after its last run.
+	Lasting bool `json:"lasting"`
+	Runs    int  `json:"runs"`
+}
+
+// MountResult is the result of session.mount.
+type MountResult struct {
+	Mount
+	// UnstagedDirs are git directories outside the workspace. Writes to them are not staged.
+	UnstagedDirs List[Path] `json:"unstaged_dirs"`
+}
+
+// Mount calls session.mount.
+func (c *Client) Mount(ctx context.Context, params MountParams) (MountResult, error) {
+	return call[MountResult](ctx, c, "session.mount", params)
+}
+
+// UnmountResult is the result of session.unmount.
+type UnmountResult struct {
+	Session string `json:"session"`
+	// Path is empty if the session was not mounted.
+	Path Path `json:"path"`
+}
+
+// Unmount calls session.unmount.
+func (c *Client) Unmount(ctx context.Context, params SessionParams) (UnmountResult, error) {
+	return call[UnmountResult](ctx, c, "session.unmount", params)
+}
+
+// UseSession calls session.use. Later calls on this connection that name no session act on this one.
+func (c *Client) UseSession(ctx context.Context, session string) error {
+	_, err := call[None](ctx, c, "session.use", SessionParams{Session: session})
+	return err
+}

@@ -1,0 +1,129 @@
+package control
+
+import (
+	"context"
+	"encoding/base64"
+)
+
+// StatusParams are the parameters of session.status.
+type StatusParams struct {
+	Session string `json:"session,omitempty"`
+	// All lists each file of an ignored tree.
+	All bool `json:"all,omitempty"`
+}
+
+// Status is the net effect of a session.
+type Status struct {
+	Session  string `json:"session"`
+	Mode     string `json:"mode"`
+	Revision uint64 `json:"revision"`
+	// Digest covers exactly what a commit with no options would apply.
+	Digest             string           `json:"digest"`
+	TotalBytesPending  int64            `json:"total_bytes_pending"`
+	OldestPendingAgeMS int64            `json:"oldest_pending_age_ms"`
+	Git                List[Repository] `json:"git"`
+	// GitPending is set when the session holds commits, refs or index changes to import.
+	GitPending bool `json:"git_pending"`
+	// Changes is sorted by path.
+	Changes List[Change] `json:"changes"`
+}
+
+// Repository is the state of one git repository in a session.
+type Repository struct {
+	Path Path `json:"path"`
+	// Branch is empty when HEAD is detached.
+	Branch     string `json:"branch"`
+	NewCommits int    `json:"new_commits"`
+	HeadMoved  bool   `json:"head_moved"`
+	// SwitchedFrom and SwitchedTo are set when the owner has changed branch under the session.
+	SwitchedFrom string `json:"switched_from,omitempty"`
+	SwitchedTo   string `json:"switched_to,omitempty"`
+}
+
+// ChangeKind is the net effect of a session on a path.
+type ChangeKind string
+
+// The kinds of change.
+const (
+	Added      ChangeKind = "added"
+	Modified   ChangeKind = "modified"
+	Deleted    ChangeKind = "deleted"
+	Renamed    ChangeKind = "renamed"
+	TypeChange ChangeKind = "typechange"
+)
+
+// Change is one pending change.
+type Change struct {
+	Path Path       `json:"path"`
+	Kind ChangeKind `json:"kind"`
+	// OldPath is empty except in a rename.
+	OldPath      Path  `json:"old_path"`
+	BytesAdded   int64 `json:"bytes_added"`
+	BytesRemoved int64 `json:"bytes_removed"`
+	Ignored      bool  `json:"ignored"`
+	// EditedMeanwhile: the real file changed between the session's first read and its first write.
+	EditedMeanwhile bool `json:"edited_meanwhile"`
+	// Conflict: a commit of this change would be refused, for ConflictReason.
+	Conflict       bool   `json:"conflict"`
+	ConflictReason string `json:"conflict_reason,omitempty"`
+	Directory      bool   `json:"directory,omitempty"`
+	// FoldedFiles counts the files of an ignored tree that this change stands for.
+	FoldedFiles int `json:"folded_files,omitempty"`
+	// Guarded changes can run code, and are committed only when named.
+	Guarded bool `json:"guarded,omitempty"`
+	// HidesNewer: an ignored change hides a real file that has changed since.
+	HidesNewer bool `json:"hides_newer,omitempty"`
+}
+
+// Status calls session.status.
+func (c *Client) Status(ctx context.Context, params StatusParams) (Status, error) {
+	return call[Status](ctx, c, "session.status", params)
+}
+
+// DiffParams are the parameters of session.diff.
+type DiffParams struct {
+	Session string `json:"session,omitempty"`
+	Paths   []Path `json:"paths,omitempty"`
+	Ignored bool   `json:"ignored,omitempty"`
+	// Stat leaves the patch out.
+	Stat bool `json:"stat,omitempty"`
+}
+
+// Encoding says how bytes travel in a JSON string.
+type Encoding string
+
+// The encodings.
+const (
+	UTF8   Encoding = "utf8"
+	Base64 Encoding = "base64"
+)
+
+// Diff is a session's changes as a patch that git apply takes.
+type Diff struct {
+	// Patch is in base64 if it is not UTF-8; see Bytes.
+	Patch    string         `json:"patch"`
+	Encoding Encoding       `json:"encoding"`
+	Files    List[FileStat] `json:"files"`
+}
+
+// Bytes returns the patch, decoded.
+func (d Diff) Bytes() ([]byte, error) {
+	if d.Encoding == Base64 {
+		return base64.StdEncoding.DecodeString(d.Patch)
+	}
+	return []byte(d.Patch), nil
+}
+
+// FileStat sums up one file of a patch.
+type FileStat struct {
+	Path         Path `json:"path"`
+	OldPath      Path `json:"old_path"`
+	LinesAdded   int  `json:"lines_added"`
+	LinesRemoved int  `json:"lines_removed"`
+	Binary       bool `json:"binary"`
+}
+
+// Diff calls session.diff.
+func (c *Client) Diff(ctx context.Context, params DiffParams) (Diff, error) {
+	return call[Diff](ctx, c, "session.diff", params)
+}
