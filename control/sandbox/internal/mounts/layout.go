@@ -1,0 +1,142 @@
+// Package mounts arranges the filesystem of a fresh mount namespace.
+//
+// A Layout collects layers, and Apply stacks them: parents before what lies in them, and at one
+// path in the order given. A layer takes its source when it is added, so the source may be
+// something that another layer covers.
+//
+// Trap: all of it changes the calling process's namespace. Only a helper process may use it.
+package mounts
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// Layout is a list of mounts to make. It keeps its first error for Apply.
+type Layout struct {
+	layers []layer
+	err    error
+}
+
+type layer struct {
+	path string
+	tree int  // a detached mount
+	seal bool // make it read-only once the mount points in it exist
+}
+
+// Probe reports whether mounting is permitted. Under Ubuntu's AppArmor rules it is not, although
+// the namespace could be made. It also keeps our mounts from propagating out.
+func Probe() error {
+	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
+}
+
+// View shows the mount at the workspace's path, and keeps it at its own.
+func (l *Layout) View(mount, workspace string) {
+	l.bind(mount, l.resolve(workspace), false)
+	l.Keep(mount)
+}
+
+// Keep leaves a path as it is now, whatever covers the directories above it.
+func (l *Layout) Keep(path string) {
+	l.bind(path, l.resolve(path), false)
+}
+
+// ReadOnly shows a path, and refuses changes to all that lies below it.
+func (l *Layout) ReadOnly(path string) {
+	l.bind(path, l.resolve(path), true)
+}
+
+// Hide puts an empty, read-only directory or file in the place of a path, if that exists.
+func (l *Layout) Hide(path string) {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission):
+	case err != nil:
+		l.fail(err)
+	case info.IsDir():
+		tree, err := newFilesystem("tmpfs", "mode", "700")
+		l.add(layer{path: l.resolve(path), tree: tree, seal: true}, err)
+	default:
+		l.bind(os.DevNull, l.resolve(path), false)
+	}
+}
+
+func (l *Layout) bind(source, path string, readOnly bool) {
+	tree, err := Clone(source)
+	if err == nil && readOnly {
+		err = unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	}
+	l.add(layer{path: path, tree: tree}, err)
+}
+
+func (l *Layout) add(next layer, err error) {
+	if err != nil {
+		l.fail(fmt.Errorf("prepare a mount for %q: %w", next.path, err))
+		return
+	}
+	l.layers = append(l.layers, next)
+}
+
+func (l *Layout) resolve(path string) string {
+	resolved, err := filepath.EvalSymlinks(path)
+	l.fail(err)
+	return resolved
+}
+
+func (l *Layout) fail(err error) {
+	l.err = cmp.Or(l.err, err)
+}
+
+// Apply makes the mounts.
+func (l *Layout) Apply() error {
+	if l.err != nil {
+		return l.err
+	}
+	slices.SortStableFunc(l.layers, func(a, b layer) int { return cmp.Compare(len(a.path), len(b.path)) })
+	for _, each := range l.layers {
+		if err := each.attach(); err != nil {
+			return fmt.Errorf("mount on %q: %w", each.path, err)
+		}
+	}
+	for _, each := range l.layers {
+		if each.seal {
+			const flags = unix.MS_REMOUNT | unix.MS_BIND | unix.MS_RDONLY | unix.MS_NOSUID
+			if err := unix.Mount("", descriptorPath(each.tree), "", flags, ""); err != nil {
+				return fmt.Errorf("make %q read-only: %w", each.path, err)
+			}
+		}
+		_ = unix.Close(each.tree)
+	}
+	return nil
+}
+
+func (l layer) attach() error {
+	err := attachTree(l.tree, l.path)
+	if !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	// The path existed, so it now lies in an empty layer of ours.
+	if err := os.MkdirAll(filepath.Dir(l.path), 0o755); err != nil {
+		return err
+	}
+	source, err := os.Stat(descriptorPath(l.tree))
+	if err != nil {
+		return err
+	}
+	if source.IsDir() {
+		err = unix.Mkdir(l.path, 0o700)
+	} else {
+		err = unix.Mknod(l.path, unix.S_IFREG|0o600, 0)
+	}
+	if err != nil {
+		return err
+	}
+	return attachTree(l.tree, l.path)
+}

@@ -1,0 +1,198 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/control/sandbox/internal/helper"
+)
+
+// Streams are the command's standard streams.
+type Streams struct {
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+}
+
+// Client is the caller's handle on a supervisor.
+type Client struct {
+	helper   *exec.Cmd
+	conn     *net.UnixConn
+	requests *gob.Encoder
+	replies  *gob.Decoder
+	cause    func() error // why the context was cancelled
+	unwatch  func() bool
+}
+
+// Launch starts a supervisor, and returns when that has started the command.
+func Launch(ctx context.Context, plan Plan, streams Streams) (*Client, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	client, input, err := spawn(plan, streams)
+	if err != nil {
+		return nil, err
+	}
+	client.cause = func() error { return context.Cause(ctx) }
+	sendErr := client.requests.Encode(plan)
+	client.unwatch = context.AfterFunc(ctx, func() { _ = client.conn.CloseWrite() })
+	if err := client.awaitStart(sendErr); err != nil {
+		_ = client.release()
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, err
+	}
+	if input != nil {
+		// Only now, so that a launch that fails consumes no input. Nothing waits for the copy,
+		// since the reader may block for ever.
+		go func() {
+			_, _ = io.Copy(input, streams.Stdin)
+			_ = input.Close()
+		}()
+	}
+	return client, nil
+}
+
+// spawn starts the helper. input is set if the caller must copy Stdin to it.
+func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, err error) {
+	ours, theirs, err := helper.SocketPair()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer closeFiles([]*os.File{ours, theirs})
+	inherited := leadingInheritedFiles()
+	defer closeFiles(inherited)
+
+	cmd := helper.Command(Role, strconv.Itoa(firstExtraFD+len(inherited)))
+	cmd.ExtraFiles = append(inherited, theirs)
+	cmd.Stdout, cmd.Stderr = streams.Stdout, streams.Stderr
+	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Setsid = plan.Foreground, !plan.Foreground
+	if plan.Keep {
+		cmd.WaitDelay = time.Second // kept processes hold the output pipes open
+	}
+	if plan.NoNamespace == "" {
+		if err := helper.Isolate(cmd.SysProcAttr); err != nil {
+			return nil, nil, &NoNamespaceError{err.Error()}
+		}
+	}
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		return nil, nil, err
+	}
+	if file, ok := streams.Stdin.(*os.File); ok {
+		cmd.Stdin = file
+	} else if streams.Stdin != nil {
+		input, err = cmd.StdinPipe()
+	}
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, nil, explainSpawn(err, plan)
+	}
+	return &Client{
+		helper:   cmd,
+		conn:     conn.(*net.UnixConn),
+		requests: gob.NewEncoder(conn),
+		replies:  gob.NewDecoder(conn),
+	}, input, nil
+}
+
+func explainSpawn(err error, plan Plan) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && plan.NoNamespace == "" {
+		switch errno {
+		case unix.EPERM, unix.EACCES, unix.EINVAL, unix.ENOSYS, unix.EROFS:
+			return &NoNamespaceError{"creating one: " + errno.Error()}
+		case unix.ENOSPC, unix.EUSERS:
+			return &NoNamespaceError{"a limit in /proc/sys/user is reached"}
+		}
+	}
+	return fmt.Errorf("start the supervisor: %w", err)
+}
+
+const firstExtraFD = 3
+
+// leadingInheritedFiles duplicates descriptors 3, 4, … for as long as they were inherited, as
+// make's jobserver is. The control socket takes the next number, and so displaces none.
+func leadingInheritedFiles() []*os.File {
+	var files []*os.File
+	for fd := uintptr(firstExtraFD); ; fd++ {
+		if flags, err := unix.FcntlInt(fd, unix.F_GETFD, 0); err != nil || flags&unix.FD_CLOEXEC != 0 {
+			return files
+		}
+		duplicate, err := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			return files
+		}
+		files = append(files, os.NewFile(uintptr(duplicate), "inherited"))
+	}
+}
+
+func closeFiles(files []*os.File) {
+	for _, file := range files {
+		_ = file.Close()
+	}
+}
+
+func (c *Client) awaitStart(sendErr error) error {
+	var report startReport
+	if err := errors.Join(sendErr, c.replies.Decode(&report)); err != nil {
+		return fmt.Errorf("the supervisor exited before it started the command: %w", err)
+	}
+	switch report.Failure {
+	case noFailure:
+		return nil
+	case failedNoNamespace:
+		return &NoNamespaceError{report.Message}
+	case failedUnsupported:
+		return unsupportedError(report.Message)
+	default:
+		return errors.New(report.Message)
+	}
+}
+
+// Signal sends a signal to the command.
+func (c *Client) Signal(signal syscall.Signal) error {
+	return c.requests.Encode(signalRequest{Signal: signal})
+}
+
+// Forward passes on a signal that the caller received, unless the command has had it too.
+func (c *Client) Forward(signal syscall.Signal) error {
+	return c.requests.Encode(signalRequest{Signal: signal, Forwarded: true})
+}
+
+// Wait returns when the supervisor has exited.
+func (c *Client) Wait() (Outcome, error) {
+	var outcome Outcome
+	readErr := c.replies.Decode(&outcome)
+	exitErr := c.release()
+	switch {
+	case readErr != nil:
+		return outcome, fmt.Errorf("the command's supervisor died, and processes that the command started may still run: %w",
+			cmp.Or(exitErr, readErr))
+	case outcome.Cancelled && c.cause() != nil:
+		return outcome, c.cause()
+	case errors.Is(exitErr, exec.ErrWaitDelay):
+		return outcome, nil
+	}
+	return outcome, exitErr
+}
+
+func (c *Client) release() error {
+	c.unwatch()
+	_ = c.conn.Close()
+	return c.helper.Wait()
+}

@@ -1,0 +1,111 @@
+package supervisor
+
+import (
+	"runtime"
+
+	"golang.org/x/sys/unix"
+)
+
+// job delivers signals to the command. For a foreground command it also keeps up the pretence,
+// towards the user's shell, that the caller and the command are one process.
+type job struct {
+	pid         int
+	caller      int
+	callerGroup int
+	terminal    int  // the controlling terminal, or -1
+	stopped     bool // the command is stopped, and the caller with it
+}
+
+func newJob(plan Plan, pid, caller int) *job {
+	command := &job{pid: pid, caller: caller, callerGroup: plan.CallerGroup, terminal: -1}
+	if plan.Foreground {
+		if fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
+			command.terminal = fd
+		}
+	}
+	return command
+}
+
+func (j *job) signal(request signalRequest) {
+	group, err := unix.Getpgid(j.pid)
+	if err != nil {
+		return
+	}
+	// An interactive shell, for one, leaves the caller's group for its own.
+	sharesGroup := group == j.callerGroup
+	switch {
+	case !request.Forwarded:
+	case request.Signal == unix.SIGCONT:
+		if j.stopped && !sharesGroup {
+			if j.terminalGroup() == j.callerGroup {
+				j.giveTerminal(group)
+			}
+			_ = unix.Kill(-group, unix.SIGCONT)
+			return
+		}
+		if !j.stopped {
+			return
+		}
+	case sharesGroup && j.sentByTerminal(request.Signal):
+		return // many programs take a second Ctrl-C as the order to quit at once
+	}
+	_ = unix.Kill(j.pid, request.Signal)
+}
+
+// sentByTerminal guesses, since Go does not tell who sent a signal.
+func (j *job) sentByTerminal(signal unix.Signal) bool {
+	if j.terminalGroup() != j.callerGroup {
+		return false
+	}
+	if signal == unix.SIGINT || signal == unix.SIGQUIT {
+		modes, err := unix.IoctlGetTermios(j.terminal, unix.TCGETS)
+		return err == nil && modes.Lflag&unix.ISIG != 0
+	}
+	return signal == unix.SIGWINCH
+}
+
+// mirror stops and continues the caller with the command, which may have stopped only itself.
+// Without a terminal there is no job control, and nobody who would continue the caller.
+func (j *job) mirror(stopped bool) {
+	j.stopped = stopped
+	if j.terminal < 0 || unix.Getppid() != j.caller {
+		return
+	}
+	if stopped {
+		_ = unix.Kill(j.caller, unix.SIGTSTP)
+	} else {
+		_ = unix.Kill(j.caller, unix.SIGCONT)
+	}
+}
+
+// returnTerminal gives the terminal back if the command took it and died without doing so.
+func (j *job) returnTerminal() {
+	if group := j.terminalGroup(); group > 0 && unix.Kill(-group, 0) == unix.ESRCH {
+		j.giveTerminal(j.callerGroup)
+	}
+}
+
+// terminalGroup is the terminal's foreground process group, or -1.
+func (j *job) terminalGroup() int {
+	group, err := unix.IoctlGetUint32(j.terminal, unix.TIOCGPGRP)
+	if err != nil {
+		return -1
+	}
+	return int(group)
+}
+
+func (j *job) giveTerminal(group int) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer blockTTOU()()
+	_ = unix.IoctlSetPointerInt(j.terminal, unix.TIOCSPGRP, group)
+}
+
+// blockTTOU lets the calling thread use the terminal from the background. Ignoring the signal
+// would do too, but the command would inherit that.
+func blockTTOU() (restore func()) {
+	var blocked, before unix.Sigset_t
+	blocked.Val[0] = 1 << (unix.SIGTTOU - 1)
+	_ = unix.PthreadSigmask(unix.SIG_BLOCK, &blocked, &before)
+	return func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }
+}

@@ -1,0 +1,152 @@
+package supervisor
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// linger lets what is about to finish anyway, such as the tee in `cmd > >(tee log)`, do so.
+const linger = 100 * time.Millisecond
+
+// Serve is the supervisor's whole life. controlFD is the number of its socket.
+func Serve(controlFD string) error {
+	fd, err := strconv.Atoi(controlFD)
+	if err != nil {
+		return err
+	}
+	unix.CloseOnExec(fd)
+	control := os.NewFile(uintptr(fd), "control")
+	requests, replies := gob.NewDecoder(control), gob.NewEncoder(control)
+	var plan Plan
+	if err := requests.Decode(&plan); err != nil {
+		return fmt.Errorf("read the plan: %w", err)
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("become a subreaper: %w", err)
+	}
+	caller := os.Getppid()
+	orders := listen(requests)
+
+	var started startResult
+	select {
+	case started = <-startOnOwnThread(plan):
+	case <-orders.end:
+		// The start may be stuck on a mount that does not answer, or may just have succeeded.
+		killDescendants()
+		return nil
+	}
+	if unstartable, ok := errors.AsType[*commandError](started.err); ok {
+		say(unstartable.Error())
+		_ = replies.Encode(startReport{})
+		_ = replies.Encode(Outcome{ExitCode: unstartable.exitCode})
+		return nil
+	}
+	// A reply fails only when the caller has gone, which orders.end tells.
+	_ = replies.Encode(reportOf(started.err))
+	if started.err == nil {
+		_ = replies.Encode(supervise(plan, newJob(plan, started.pid, caller), orders))
+	}
+	return nil
+}
+
+type orders struct {
+	signals chan signalRequest
+	end     chan struct{} // receives when everything is to be ended
+}
+
+func listen(requests *gob.Decoder) orders {
+	heard := orders{signals: make(chan signalRequest, 64), end: make(chan struct{}, 2)}
+	go func() {
+		for {
+			var request signalRequest
+			if requests.Decode(&request) != nil {
+				heard.end <- struct{}{}
+				return
+			}
+			select {
+			case heard.signals <- request:
+			default: // signals coalesce; the end of the stream must still be seen
+			}
+		}
+	}()
+	terminated := make(chan os.Signal, 1)
+	for _, each := range []os.Signal{syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT} {
+		if !signal.Ignored(each) {
+			signal.Notify(terminated, each)
+		}
+	}
+	go func() {
+		<-terminated
+		heard.end <- struct{}{}
+	}()
+	return heard
+}
+
+type startResult struct {
+	pid int
+	err error
+}
+
+func startOnOwnThread(plan Plan) <-chan startResult {
+	result := make(chan startResult)
+	go func() {
+		runtime.LockOSThread()
+		pid, err := start(plan)
+		result <- startResult{pid, err}
+		select {} // the thread's exit would kill the command
+	}()
+	return result
+}
+
+func reportOf(err error) startReport {
+	if err == nil {
+		return startReport{}
+	}
+	report := startReport{Failure: failedOtherwise, Message: err.Error()}
+	if _, ok := errors.AsType[*NoNamespaceError](err); ok {
+		report.Failure = failedNoNamespace
+	} else if _, ok := errors.AsType[unsupportedError](err); ok {
+		report.Failure = failedUnsupported
+	}
+	return report
+}
+
+func supervise(plan Plan, command *job, heard orders) Outcome {
+	defer command.returnTerminal()
+	family := watchFamily(command.pid)
+	var outcome Outcome
+	for running := true; running; {
+		select {
+		case request := <-heard.signals:
+			command.signal(request)
+		case stopped := <-family.commandStopped:
+			command.mirror(stopped)
+		case <-family.commandExited:
+			running = false
+		case <-heard.end:
+			running, outcome.Cancelled = false, true
+		}
+	}
+	if outcome.Cancelled || (!plan.Keep && !family.goneWithin(linger)) {
+		outcome.Ended = family.end(plan.Grace)
+	}
+	outcome.ExitCode = family.exitCode()
+	return outcome
+}
+
+// say writes a line for the user, although this process is never the terminal's foreground job.
+func say(line string) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	defer blockTTOU()()
+	fmt.Fprintln(os.Stderr, "stagefs: "+line)
+}

@@ -1,0 +1,149 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// commandError is a command that could not be executed: an exit status, not a failure of ours.
+type commandError struct {
+	exitCode int
+	message  string
+}
+
+func (e *commandError) Error() string { return e.message }
+
+// start prepares the surroundings and starts the command. It leaves its thread unprivileged.
+func start(plan Plan) (pid int, err error) {
+	// From here on this process's environment is the command's.
+	for _, variable := range plan.Env {
+		if name, value, ok := strings.Cut(variable, "="); ok && name != "" {
+			if err := os.Setenv(name, value); err != nil {
+				return 0, fmt.Errorf("environment variable %q: %w", name, err)
+			}
+		}
+	}
+	if !plan.Foreground {
+		if err := withholdDescriptors(); err != nil {
+			return 0, err
+		}
+	}
+	enter := enterNamespace
+	if plan.NoNamespace != "" {
+		enter = enterWithoutNamespace
+	}
+	dir, err := enter(plan)
+	if err != nil {
+		return 0, err
+	}
+	if err := unix.Chdir(dir); err != nil {
+		return 0, fmt.Errorf("cannot enter %q in the view of session %s: %w", plan.Dir, plan.Session, err)
+	}
+	defer func() { _ = unix.Chdir("/") }()
+	if err := describeRun(plan, dir); err != nil {
+		return 0, err
+	}
+	return execute(plan)
+}
+
+// withholdDescriptors keeps from the command what the caller leaked, such as /dev/fuse.
+func withholdDescriptors() error {
+	entries, err := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd >= firstExtraFD {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+func describeRun(plan Plan, dir string) error {
+	err := errors.Join(
+		os.Setenv("STAGEFS_SOCKET", plan.Socket),
+		os.Setenv("STAGEFS_SESSION", plan.Session),
+		os.Setenv("STAGEFS_WORKSPACE", plan.Workspace),
+		os.Setenv("STAGEFS_MOUNT", plan.Mount),
+	)
+	// A PWD that leads here through a symbolic link is the name that the user knows.
+	named, namedErr := os.Stat(os.Getenv("PWD"))
+	actual, actualErr := os.Stat(".")
+	if namedErr != nil || actualErr != nil || !os.SameFile(named, actual) {
+		return errors.Join(err, os.Setenv("PWD", dir))
+	}
+	return err
+}
+
+func execute(plan Plan) (pid int, err error) {
+	name := plan.Argv[0]
+	path, err := lookUp(name)
+	if err != nil {
+		return 0, &commandError{127, fmt.Sprintf("%q: command not found", name)}
+	}
+	attributes := &syscall.ProcAttr{
+		Env:   os.Environ(),
+		Files: []uintptr{0, 1, 2},
+		Sys: &syscall.SysProcAttr{
+			Setpgid:   plan.Foreground,
+			Pgid:      plan.CallerGroup,
+			Setsid:    !plan.Foreground,
+			Setctty:   plan.Terminal,
+			Pdeathsig: unix.SIGKILL,
+		},
+	}
+	pid, err = syscall.ForkExec(path, plan.Argv, attributes)
+	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp treats it
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", "--", path}, plan.Argv[1:]...), attributes)
+	}
+	switch {
+	case err == nil:
+		return pid, nil
+	case errors.Is(err, unix.ENOTTY):
+		return 0, errors.New("the command's input is not a terminal")
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, &commandError{127, fmt.Sprintf("%q: %s", name, whatIsMissing(path))}
+	default:
+		return 0, &commandError{126, fmt.Sprintf("%q: cannot execute: %v", name, err)}
+	}
+}
+
+func lookUp(name string) (string, error) {
+	if strings.Contains(name, "/") {
+		return name, nil
+	}
+	if _, set := os.LookupEnv("PATH"); !set {
+		_ = os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
+	}
+	path, err := exec.LookPath(name)
+	if errors.Is(err, exec.ErrDot) { // the user's PATH asks for it, and their shell would obey
+		return path, nil
+	}
+	return path, err
+}
+
+// whatIsMissing explains ENOENT from exec, which may be about the file or about its interpreter.
+func whatIsMissing(path string) string {
+	file, err := os.Open(path)
+	if err != nil {
+		return "no such file in the view"
+	}
+	defer func() { _ = file.Close() }()
+	head := make([]byte, 256)
+	length, _ := file.Read(head)
+	line, _, _ := strings.Cut(string(head[:length]), "\n")
+	switch interpreter, isScript := strings.CutPrefix(line, "#!"); {
+	case isScript && strings.HasSuffix(line, "\r"):
+		return "its #! line ends in a carriage return; save the script with LF line endings"
+	case isScript:
+		return fmt.Sprintf("its interpreter %q was not found", strings.TrimSpace(interpreter))
+	default:
+		return "its program loader was not found"
+	}
+}

@@ -1,0 +1,102 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"stagefs/control/sandbox/internal/supervisor"
+)
+
+const defaultGrace = 2 * time.Second
+
+// Process is a started command.
+type Process struct {
+	supervisor *supervisor.Client
+	cleanups   []func() // run by Wait, last first
+}
+
+// Start starts a command. Cancelling ctx, or the death of the calling process, ends the command
+// and all that it started. The caller must call Wait.
+func Start(ctx context.Context, spec Spec) (*Process, error) {
+	plan, err := spec.plan()
+	if err != nil {
+		return nil, err
+	}
+	process := &Process{}
+	var signals chan os.Signal
+	if spec.Attach == Foreground {
+		var release func()
+		signals, release = catchSignals()
+		process.cleanups = append(process.cleanups, release)
+	}
+	streams := supervisor.Streams{Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr}
+	process.supervisor, err = supervisor.Launch(ctx, plan, streams)
+	if denied, ok := errors.AsType[*supervisor.NoNamespaceError](err); ok {
+		plan.NoNamespace = denied.Error()
+		process.supervisor, err = supervisor.Launch(ctx, plan, streams)
+	}
+	if err != nil {
+		process.cleanUp()
+		return nil, err
+	}
+	if signals != nil {
+		go forwardSignals(signals, process.supervisor)
+	}
+	return process, nil
+}
+
+// Signal sends a signal to the command.
+func (p *Process) Signal(signal syscall.Signal) error {
+	return p.supervisor.Signal(signal)
+}
+
+// Wait returns when the command has exited and, without Keep, all that it started has gone too.
+// If cancelling the context ended it, the error is the context's, and the Result is still valid.
+func (p *Process) Wait() (Result, error) {
+	defer p.cleanUp()
+	outcome, err := p.supervisor.Wait()
+	return Result{ExitCode: outcome.ExitCode, Ended: outcome.Ended}, err
+}
+
+func (p *Process) cleanUp() {
+	for _, cleanup := range slices.Backward(p.cleanups) {
+		cleanup()
+	}
+	p.cleanups = nil
+}
+
+func (s Spec) plan() (supervisor.Plan, error) {
+	plan := supervisor.Plan{
+		Workspace: s.Workspace,
+		Mount:     s.Mount,
+		Dir:       cmp.Or(s.Dir, s.Workspace),
+		Socket:    s.Socket,
+		Session:   s.Session,
+		Hidden:    s.Hidden,
+		ReadOnly:  s.ReadOnly,
+		Argv:      s.Argv,
+		Env:       s.Env,
+		Terminal:  s.Attach == Terminal,
+		Keep:      s.Keep,
+		Grace:     cmp.Or(s.Grace, defaultGrace),
+	}
+	if s.Attach == Foreground {
+		plan.Foreground, plan.CallerGroup = true, syscall.Getpgrp()
+	}
+	if len(s.Argv) == 0 {
+		return plan, errors.New("no command to run")
+	}
+	for _, path := range slices.Concat([]string{plan.Workspace, plan.Mount, plan.Dir}, s.Hidden, s.ReadOnly) {
+		if !filepath.IsAbs(path) {
+			return plan, fmt.Errorf("%q is not an absolute path", path)
+		}
+	}
+	return plan, nil
+}
