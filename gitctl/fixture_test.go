@@ -1,0 +1,176 @@
+package gitctl
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"stagefs/gitctl/internal/repo"
+	"stagefs/overlaystore"
+)
+
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+	home, err := os.MkdirTemp("", "gitctl-home")
+	if err == nil {
+		err = os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(
+			"[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n"), 0o600)
+	}
+	if err != nil {
+		panic(err)
+	}
+	for name, value := range map[string]string{"HOME": home, "XDG_CONFIG_HOME": home, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"} {
+		_ = os.Setenv(name, value)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(home)
+	os.Exit(code)
+}
+
+// fixture stands in for the store: the view is a copy of the real tree, and so is the base.
+type fixture struct {
+	*Workspace
+	t                testing.TB
+	real, view, base string
+	position         string
+}
+
+const oneCommit = "git init -q; echo one > a; echo two > b; git add .; git commit -qm first\n"
+
+func newFixture(t testing.TB, setup string) *fixture {
+	t.Helper()
+	dir := t.TempDir()
+	f := &fixture{t: t, real: filepath.Join(dir, "real: tree"), view: filepath.Join(dir, "view"), base: filepath.Join(dir, "base")}
+	check(t, os.Mkdir(f.real, 0o755))
+	f.inReal(setup)
+	f.Workspace = New(f.real, filepath.Join(dir, "scratch"))
+	t.Cleanup(func() { check(t, f.Close()) })
+	f.newSession()
+	return f
+}
+
+func (f *fixture) newSession() {
+	f.inReal("rm -rf ../view ../base; cp -a . ../view; cp -a . ../base")
+	f.position = f.Position(".")
+}
+
+func (f *fixture) inReal(script string) string { f.t.Helper(); return shell(f.t, f.real, script) }
+func (f *fixture) inView(script string) string { f.t.Helper(); return shell(f.t, f.view, script) }
+
+func (f *fixture) wantReal(script, want string) {
+	f.t.Helper()
+	if got := f.inReal(script); got != want {
+		f.t.Errorf("%s\n got: %q\nwant: %q", script, got, want)
+	}
+}
+
+func shell(t testing.TB, dir, script string) string {
+	t.Helper()
+	cmd := exec.Command("bash", "-ec", script)
+	cmd.Dir = dir
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s\n%v: %s%s", script, err, out, &stderr)
+	}
+	return strings.TrimSuffix(string(out), "\n")
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// snapshot maps each file and link below dir to its mode and content.
+func snapshot(t testing.TB, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		rel, _ := filepath.Rel(dir, path)
+		v := version(dir, rel)
+		content, err := v.Open()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = content.Close() }()
+		sum := sha256.New()
+		_, err = io.Copy(sum, content)
+		files[rel] = fmt.Sprintf("%v %x", v.Mode&(fs.ModeSymlink|0o100), sum.Sum(nil))
+		return err
+	}))
+	return files
+}
+
+func differing(a, b map[string]string) []string {
+	all := maps.Clone(a)
+	maps.Copy(all, b)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool { return a[path] == b[path] })
+}
+
+func version(dir, path string) *overlaystore.Version {
+	abs := filepath.Join(dir, path)
+	if parent, _ := filepath.EvalSymlinks(filepath.Dir(abs)); parent != filepath.Dir(abs) {
+		return nil
+	}
+	info, err := os.Lstat(abs)
+	if err != nil || info.IsDir() {
+		return nil
+	}
+	return &overlaystore.Version{Mode: info.Mode(), Size: info.Size(), Open: func() (io.ReadCloser, error) {
+		if target, err := os.Readlink(abs); err == nil {
+			return io.NopCloser(strings.NewReader(target)), nil
+		}
+		return os.Open(abs)
+	}}
+}
+
+func (f *fixture) state() overlaystore.GitState {
+	state := overlaystore.GitState{
+		Session: "work", View: repo.DiskTree(f.view), Base: repo.DiskTree(f.base), Positions: map[string]string{".": f.position},
+	}
+	for _, path := range differing(snapshot(f.t, f.base), snapshot(f.t, f.view)) {
+		if f.Role(path) == overlaystore.RoleState {
+			state.Staged = append(state.Staged, path)
+		} else {
+			state.Changed = append(state.Changed, path)
+		}
+	}
+	return state
+}
+
+func (f *fixture) diffs() []overlaystore.FileDiff {
+	var diffs []overlaystore.FileDiff
+	for _, path := range f.state().Changed {
+		diffs = append(diffs, overlaystore.FileDiff{Path: path, Old: version(f.base, path), New: version(f.view, path)})
+	}
+	return diffs
+}
+
+// untouched fails the test if action changes anything in the real tree, even a time.
+func (f *fixture) untouched(action func()) {
+	f.t.Helper()
+	const listing = `find . -printf '%p %s %T@ %C@\n' | sort`
+	before := f.inReal(listing)
+	action()
+	if after := f.inReal(listing); after != before {
+		f.t.Errorf("the real tree changed from\n%s\nto\n%s", before, after)
+	}
+}

@@ -1,0 +1,139 @@
+package ignore
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"stagefs/gitctl/internal/gitcmd"
+	"stagefs/gitctl/internal/repo"
+)
+
+// replyFields is the length of a reply: the rule's file, its line, the rule, and the path.
+const replyFields = 4
+
+func checkIgnoreArgs() []string {
+	return []string{"check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"}
+}
+
+func request(path string) string { return "./" + path + "\x00" }
+
+func ignores(reply []string) bool { return reply[2] != "" && reply[2][0] != '!' }
+
+// match runs the queries against a skeleton of the view: its rule files, and the directories asked
+// about, since git looks at the disk to tell those from files. It returns the queries that need
+// another round because their file has the name of a directory in this skeleton.
+func (b *batch) match(ctx context.Context, tree *workTree, queries []query) (later []query, err error) {
+	shadow, err := b.workspace.NewShadow(repo.Format{})
+	if err != nil {
+		return nil, err
+	}
+	defer shadow.Remove()
+	frame := skeleton{root: filepath.Join(shadow.Dir, "tree"), made: map[string]bool{}}
+	if err := b.build(frame, tree, queries); err != nil {
+		return nil, err
+	}
+	git, err := b.gitFor(ctx, tree, shadow, frame.root)
+	if err != nil {
+		return nil, err
+	}
+
+	var now []query
+	var input strings.Builder
+	for _, q := range queries {
+		if !q.dir && frame.made[q.path] {
+			later = append(later, q)
+			continue
+		}
+		now = append(now, q)
+		input.WriteString(request(q.path))
+	}
+	out, err := git.WithEnv("GIT_FLUSH=0").Output(ctx, input.String(), checkIgnoreArgs()...)
+	if err != nil && gitcmd.ExitCode(err) != 1 {
+		return nil, err
+	}
+	fields := gitcmd.Split(out, "\x00")
+	if len(fields) != replyFields*len(now) {
+		return nil, fmt.Errorf("git check-ignore answered %d of %d paths", len(fields)/replyFields, len(now))
+	}
+	for i, q := range now {
+		*q.answer = ignores(fields[replyFields*i:])
+	}
+	return later, nil
+}
+
+type skeleton struct {
+	root string
+	made map[string]bool
+}
+
+func (s skeleton) mkdir(dir string) error {
+	if s.made[dir] {
+		return nil
+	}
+	if dir != "." {
+		if err := s.mkdir(path.Dir(dir)); err != nil {
+			return err
+		}
+	}
+	s.made[dir] = true
+	return os.Mkdir(filepath.Join(s.root, dir), 0o700)
+}
+
+func (b *batch) build(frame skeleton, tree *workTree, queries []query) error {
+	if err := frame.mkdir("."); err != nil {
+		return err
+	}
+	parents := map[string]bool{}
+	for _, q := range queries {
+		if q.dir {
+			if err := frame.mkdir(q.path); err != nil && !tooLong(err) {
+				return err
+			}
+		}
+		for dir := path.Dir(q.path); !parents[dir]; dir = path.Dir(dir) {
+			parents[dir] = true
+		}
+	}
+	for dir := range parents {
+		source, ok := b.rulesIn(path.Join(tree.dir, dir))
+		if !ok || frame.made[path.Join(dir, ".gitignore")] {
+			continue
+		}
+		// Git, too, goes on without a rule file that it cannot read.
+		rules, _ := source.Read(".gitignore")
+		if rules == "" {
+			continue
+		}
+		err := frame.mkdir(dir)
+		if err == nil {
+			err = os.WriteFile(filepath.Join(frame.root, dir, ".gitignore"), []byte(rules), 0o600)
+		}
+		if err != nil && !tooLong(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// tooLong reports a path that git could not look at either.
+func tooLong(err error) bool { return errors.Is(err, syscall.ENAMETOOLONG) }
+
+// gitFor adds the rules that lie outside the work tree.
+func (b *batch) gitFor(ctx context.Context, tree *workTree, shadow *repo.Shadow, workTree string) (gitcmd.Git, error) {
+	if tree.real == nil {
+		git := repo.Repository{GitDir: shadow.Dir}.GitIn(workTree)
+		return git, b.viewCommonDir(tree.dir).Copy(shadow.Dir, "info/exclude")
+	}
+	git := tree.real.GitIn(workTree)
+	excludes, err := git.Lookup(ctx, "config", "--type=path", "--get", "core.excludesFile")
+	if excludes != "" {
+		git = git.WithConfig("core.excludesFile=" + repo.Resolve(tree.real.WorkTree, excludes))
+	}
+	return git, err
+}
