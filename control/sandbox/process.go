@@ -3,6 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"stagefs/control/sandbox/internal/relay"
 	"stagefs/control/sandbox/internal/supervisor"
 )
 
@@ -23,13 +25,22 @@ type Process struct {
 }
 
 // Start starts a command. Cancelling ctx, or the death of the calling process, ends the command
-// and all that it started. The caller must call Wait.
+// and all that it started. The caller must call Wait. Where the kernel cannot enforce the Spec, the
+// error matches errors.ErrUnsupported.
 func Start(ctx context.Context, spec Spec) (*Process, error) {
 	plan, err := spec.plan()
 	if err != nil {
 		return nil, err
 	}
 	process := &Process{}
+	if spec.Owner && plan.Relay == "" {
+		plan.Relay = filepath.Join(filepath.Dir(spec.Socket), "shell-"+rand.Text()+".sock")
+		stop, err := relay.Listen(plan.Relay)
+		if err != nil {
+			return nil, err
+		}
+		process.cleanups = append(process.cleanups, stop)
+	}
 	var signals chan os.Signal
 	if spec.Attach == Foreground {
 		var release func()
@@ -83,17 +94,27 @@ func (s Spec) plan() (supervisor.Plan, error) {
 		ReadOnly:  s.ReadOnly,
 		Argv:      s.Argv,
 		Env:       s.Env,
+		Confine:   s.Confine,
+		Allow:     s.Allow,
+		Profile:   s.Profile,
+		NoNetwork: s.NoNetwork,
+		Owner:     s.Owner,
+		Relay:     os.Getenv(relay.Variable),
 		Terminal:  s.Attach == Terminal,
 		Keep:      s.Keep,
 		Grace:     cmp.Or(s.Grace, defaultGrace),
 	}
+	plan.FetchMount = plan.Relay != "" && s.Mount != os.Getenv("STAGEFS_MOUNT")
 	if s.Attach == Foreground {
 		plan.Foreground, plan.CallerGroup = true, syscall.Getpgrp()
 	}
 	if len(s.Argv) == 0 {
 		return plan, errors.New("no command to run")
 	}
-	for _, path := range slices.Concat([]string{plan.Workspace, plan.Mount, plan.Dir}, s.Hidden, s.ReadOnly) {
+	if s.Confine && s.Owner {
+		return plan, errors.New("a command that has the owner's socket cannot be confined")
+	}
+	for _, path := range slices.Concat([]string{plan.Workspace, plan.Mount, plan.Dir}, s.Hidden, s.ReadOnly, s.Allow) {
 		if !filepath.IsAbs(path) {
 			return plan, fmt.Errorf("%q is not an absolute path", path)
 		}

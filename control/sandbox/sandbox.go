@@ -25,6 +25,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/control/sandbox/internal/helper"
+	"stagefs/control/sandbox/internal/relay"
 	"stagefs/control/sandbox/internal/supervisor"
 )
 
@@ -47,6 +48,17 @@ type Spec struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Attach         Attachment
+
+	// Confine makes all but the view, a private /tmp, the profiles' paths and Allow read-only, and
+	// hides the sockets of services. See docs/safety.md.
+	Confine bool
+	Allow   []string
+	// Profile is "claude" or "codex". By default the command's name decides.
+	Profile   string
+	NoNetwork bool // leave only a private loopback
+
+	// Owner is for a shell that has the owner's Socket: runs in other sessions can start inside it.
+	Owner bool
 
 	Keep  bool          // leave running what outlives the command
 	Grace time.Duration // between TERM and KILL; default 2 seconds
@@ -85,6 +97,8 @@ func Main() {
 	switch os.Args[0] {
 	case supervisor.Role:
 		job = supervisor.Serve
+	case relay.Role:
+		job = relay.Serve
 	case syncfsRole:
 		job = syncfs
 	default:

@@ -22,19 +22,28 @@ import (
 // Layout is a list of mounts to make. It keeps its first error for Apply.
 type Layout struct {
 	layers []layer
+	frozen bool
 	err    error
 }
 
 type layer struct {
 	path string
-	tree int  // a detached mount
-	seal bool // make it read-only once the mount points in it exist
+	tree int    // a detached mount
+	link string // if set, the layer is a symbolic link to this instead
+	seal bool   // make it read-only once the mount points in it exist
 }
 
 // Probe reports whether mounting is permitted. Under Ubuntu's AppArmor rules it is not, although
 // the namespace could be made. It also keeps our mounts from propagating out.
 func Probe() error {
 	return unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, "")
+}
+
+// Freeze makes everything read-only that no layer covers. Call it before adding any.
+func (l *Layout) Freeze() {
+	l.frozen = true
+	// What is mounted outside later would arrive writable.
+	l.fail(unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""))
 }
 
 // View shows the mount at the workspace's path, and keeps it at its own.
@@ -53,6 +62,21 @@ func (l *Layout) ReadOnly(path string) {
 	l.bind(path, l.resolve(path), true)
 }
 
+// Reveal shows an entry of a covered directory again, read-only, if it exists.
+func (l *Layout) Reveal(path string) {
+	if target, err := os.Readlink(path); err == nil {
+		l.add(layer{path: path, link: target}, nil)
+	} else if errors.Is(err, unix.EINVAL) {
+		l.ReadOnly(path)
+	}
+}
+
+// Scratch puts an empty, writable directory in memory in the place of a path. mode is in octal.
+func (l *Layout) Scratch(path, mode string) {
+	tree, err := newFilesystem("tmpfs", "mode", mode)
+	l.add(layer{path: l.resolve(path), tree: tree}, err)
+}
+
 // Hide puts an empty, read-only directory or file in the place of a path, if that exists.
 func (l *Layout) Hide(path string) {
 	info, err := os.Stat(path)
@@ -61,17 +85,17 @@ func (l *Layout) Hide(path string) {
 	case err != nil:
 		l.fail(err)
 	case info.IsDir():
-		tree, err := newFilesystem("tmpfs", "mode", "700")
+		tree, err := newFilesystem("tmpfs", "mode", "755")
 		l.add(layer{path: l.resolve(path), tree: tree, seal: true}, err)
 	default:
-		l.bind(os.DevNull, l.resolve(path), false)
+		l.bind(os.DevNull, l.resolve(path), true)
 	}
 }
 
 func (l *Layout) bind(source, path string, readOnly bool) {
 	tree, err := Clone(source)
 	if err == nil && readOnly {
-		err = unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+		err = makeReadOnly(tree, "")
 	}
 	l.add(layer{path: path, tree: tree}, err)
 }
@@ -99,6 +123,11 @@ func (l *Layout) Apply() error {
 	if l.err != nil {
 		return l.err
 	}
+	if l.frozen {
+		if err := makeReadOnly(unix.AT_FDCWD, "/"); err != nil {
+			return err
+		}
+	}
 	slices.SortStableFunc(l.layers, func(a, b layer) int { return cmp.Compare(len(a.path), len(b.path)) })
 	for _, each := range l.layers {
 		if err := each.attach(); err != nil {
@@ -112,13 +141,18 @@ func (l *Layout) Apply() error {
 				return fmt.Errorf("make %q read-only: %w", each.path, err)
 			}
 		}
-		_ = unix.Close(each.tree)
+		if each.link == "" {
+			_ = unix.Close(each.tree)
+		}
 	}
 	return nil
 }
 
 func (l layer) attach() error {
-	err := attachTree(l.tree, l.path)
+	if l.link != "" {
+		return errors.Join(os.MkdirAll(filepath.Dir(l.path), 0o755), os.Symlink(l.link, l.path))
+	}
+	err := Attach(l.tree, l.path)
 	if !errors.Is(err, unix.ENOENT) {
 		return err
 	}
@@ -138,5 +172,5 @@ func (l layer) attach() error {
 	if err != nil {
 		return err
 	}
-	return attachTree(l.tree, l.path)
+	return Attach(l.tree, l.path)
 }

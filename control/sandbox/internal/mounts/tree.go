@@ -1,6 +1,7 @@
 package mounts
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -30,8 +31,17 @@ func newFilesystem(kind string, options ...string) (tree int, err error) {
 	return unix.Fsmount(setup, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_NOSUID)
 }
 
-func attachTree(tree int, path string) error {
+// Attach mounts a detached tree.
+func Attach(tree int, path string) error {
 	return unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
+}
+
+func makeReadOnly(dir int, path string) error {
+	err := unix.MountSetattr(dir, path, unix.AT_EMPTY_PATH|unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	if err == unix.ENOSYS {
+		return fmt.Errorf("read-only mounts need Linux 5.12: %w", err)
+	}
+	return err
 }
 
 func descriptorPath(fd int) string {

@@ -13,6 +13,7 @@ import (
 // Landlock's versions, by what they added.
 const (
 	abiTruncate = 3 // Linux 6.2
+	abiScopes   = 6 // Linux 6.12
 )
 
 const (
@@ -75,6 +76,19 @@ func WriteProtect(protected []string, writable string) error {
 	allowAround("/")
 	if err := rules.allowWrites(writable, 0); err != nil {
 		return fmt.Errorf("allow writes to %q: %w", writable, err)
+	}
+	return rules.enforce()
+}
+
+// Scope refuses signals to other processes than the thread's descendants, and connections to their
+// abstract sockets. Unlike rules on files, it lets a descendant mount in a namespace of its own.
+func Scope() error {
+	if landlockABI() < abiScopes {
+		return oldLandlockError("6.12")
+	}
+	rules, err := newRuleset(unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET})
+	if err != nil {
+		return err
 	}
 	return rules.enforce()
 }

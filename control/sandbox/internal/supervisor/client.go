@@ -19,6 +19,9 @@ import (
 	"stagefs/control/sandbox/internal/helper"
 )
 
+// survivorsDelay bounds the wait for output pipes that surviving processes hold open.
+const survivorsDelay = time.Second
+
 // Streams are the command's standard streams.
 type Streams struct {
 	Stdin          io.Reader
@@ -80,7 +83,7 @@ func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, er
 	cmd.Stdout, cmd.Stderr = streams.Stdout, streams.Stderr
 	cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Setsid = plan.Foreground, !plan.Foreground
 	if plan.Keep {
-		cmd.WaitDelay = time.Second // kept processes hold the output pipes open
+		cmd.WaitDelay = survivorsDelay
 	}
 	if plan.NoNamespace == "" {
 		if err := helper.Isolate(cmd.SysProcAttr); err != nil {
@@ -91,7 +94,7 @@ func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, er
 	if err != nil {
 		return nil, nil, err
 	}
-	if file, ok := streams.Stdin.(*os.File); ok {
+	if file, ok := streams.Stdin.(*os.File); ok && (!plan.Confine || isStream(file)) {
 		cmd.Stdin = file
 	} else if streams.Stdin != nil {
 		input, err = cmd.StdinPipe()
@@ -109,6 +112,13 @@ func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, er
 		requests: gob.NewEncoder(conn),
 		replies:  gob.NewDecoder(conn),
 	}, input, nil
+}
+
+// isStream is false for a file that /proc/self/fd would reopen for writing, through the mount that
+// it was opened on.
+func isStream(file *os.File) bool {
+	info, err := file.Stat()
+	return err == nil && info.Mode()&(os.ModeCharDevice|os.ModeNamedPipe|os.ModeSocket) != 0
 }
 
 func explainSpawn(err error, plan Plan) error {
@@ -178,6 +188,9 @@ func (c *Client) Forward(signal syscall.Signal) error {
 func (c *Client) Wait() (Outcome, error) {
 	var outcome Outcome
 	readErr := c.replies.Decode(&outcome)
+	if readErr != nil {
+		c.helper.WaitDelay = survivorsDelay
+	}
 	exitErr := c.release()
 	switch {
 	case readErr != nil:

@@ -3,19 +3,59 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 
+	"stagefs/control/sandbox/internal/confine"
 	"stagefs/control/sandbox/internal/mounts"
+	"stagefs/control/sandbox/internal/relay"
 	"stagefs/control/sandbox/internal/restrict"
 )
 
-// enterNamespace puts the view at the workspace's path, and returns the directory to start in.
-func enterNamespace(plan Plan) (dir string, err error) {
+// enterNamespace puts the view at the workspace's path.
+func enterNamespace(plan Plan) error {
 	if err := mounts.Probe(); err != nil {
-		return "", &NoNamespaceError{"mounting in one: " + err.Error()}
+		return &NoNamespaceError{"mounting in one: " + err.Error()}
 	}
+	if plan.FetchMount {
+		if err := relay.Fetch(plan.Relay, plan.Mount); err != nil {
+			return err
+		}
+	}
+	if err := arrangeMounts(plan); errors.Is(err, errors.ErrUnsupported) {
+		return refusal("protect what lies outside the view", err)
+	} else if err != nil {
+		return err
+	}
+	if plan.NoNetwork {
+		if err := restrict.LoopbackOnly(); err != nil {
+			return refusal("cut off the network", fmt.Errorf("no network namespace is to be had (%w)", err))
+		}
+	}
+	if err := restrict.DropCapabilities(); err != nil || !plan.Confine {
+		return err
+	}
+	if err := restrict.ForbidTyping(); err != nil {
+		return refusal("keep the command from typing into the terminal", err)
+	}
+	err := restrict.Scope()
+	if errors.Is(err, errors.ErrUnsupported) {
+		say(fmt.Sprintf("%v, so the command can still signal your other processes and reach abstract sockets", err))
+		return nil
+	}
+	return err
+}
+
+func arrangeMounts(plan Plan) error {
 	var layout mounts.Layout
+	if plan.Confine {
+		policy := confine.Policy{
+			Workspace: plan.Workspace, Dir: plan.Dir, Argv: plan.Argv, Profile: plan.Profile, Allow: plan.Allow,
+			Protected: slices.Concat(plan.Hidden, plan.ReadOnly), NoNetwork: plan.NoNetwork,
+		}
+		if err := policy.Arrange(&layout); err != nil {
+			return err
+		}
+	}
 	for _, path := range plan.ReadOnly {
 		layout.ReadOnly(path)
 	}
@@ -24,32 +64,34 @@ func enterNamespace(plan Plan) (dir string, err error) {
 	}
 	layout.OwnSSHConfig("/etc/ssh/ssh_config")
 	layout.View(plan.Mount, plan.Workspace)
-	if plan.Socket != "" {
+	if plan.Socket != "" && !plan.Owner {
 		layout.Keep(plan.Socket)
 	}
-	if err := layout.Apply(); err != nil {
-		return "", err
-	}
-	return plan.Dir, restrict.DropCapabilities()
+	return layout.Apply()
 }
 
-// enterWithoutNamespace protects the real tree where it is, and returns the directory to start in.
-func enterWithoutNamespace(plan Plan) (dir string, err error) {
+// enterWithoutNamespace protects the real tree where it is.
+func enterWithoutNamespace(plan Plan) error {
+	denied := fmt.Errorf("user namespaces are not allowed here (%s)", plan.NoNamespace)
+	switch {
+	case plan.Confine:
+		return refusal("confine the command", denied)
+	case plan.NoNetwork:
+		return refusal("cut off the network", denied)
+	}
 	protected := slices.Concat([]string{plan.Workspace}, plan.ReadOnly, plan.Hidden)
 	if err := restrict.WriteProtect(protected, plan.Mount); errors.Is(err, errors.ErrUnsupported) {
-		return "", unsupportedError(fmt.Sprintf(
-			"cannot protect the real tree, so nothing was run: user namespaces are not allowed here (%s), and %v.\n"+
-				"Allow user namespaces, or work at the path that `stagefs mount` prints.", plan.NoNamespace, err))
+		return refusal("protect the real tree", fmt.Errorf("%w, and %w", denied, err))
 	} else if err != nil {
-		return "", err
+		return err
 	}
-	dir = plan.Dir
-	if below, err := filepath.Rel(plan.Workspace, dir); err == nil && filepath.IsLocal(below) {
-		dir = filepath.Join(plan.Mount, below)
-	}
-	say(fmt.Sprintf("user namespaces are not allowed here (%s), so the view is at %s\n"+
+	say(fmt.Sprintf("%v, so the view is at %q\n"+
 		"  The project's own path shows the real tree. Landlock refuses writes there, and new files in the directories above it.\n"+
 		"  Left open: modes and times in the real tree, reading the store, and the owner's socket.",
-		plan.NoNamespace, plan.Mount))
-	return dir, nil
+		denied, plan.Mount))
+	return nil
+}
+
+func refusal(asked string, cause error) error {
+	return unsupportedError(fmt.Sprintf("cannot %s, so nothing was run: %v", asked, cause))
 }

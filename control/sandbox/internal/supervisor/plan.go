@@ -9,7 +9,7 @@
 // descendant. It has a process group of its own, so that it outlives a KILL of the caller's job.
 //
 // Trap: capabilities, Landlock and the parent-death signal belong to a thread. The command is
-// started from one locked thread that gives up its privileges and then never exits.
+// started from one locked thread that gives up its privileges, and is never used again.
 package supervisor
 
 import (
@@ -27,6 +27,14 @@ type Plan struct {
 	Socket, Session       string
 	Hidden, ReadOnly      []string
 	Argv, Env             []string
+
+	Confine, NoNetwork bool
+	Allow              []string
+	Profile            string
+
+	FetchMount bool   // Mount must come through the relay
+	Relay      string // the relay's socket
+	Owner      bool
 
 	NoNamespace string // if set, why Landlock must stand in for the namespace
 	Foreground  bool

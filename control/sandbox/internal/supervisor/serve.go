@@ -98,12 +98,23 @@ type startResult struct {
 
 func startOnOwnThread(plan Plan) <-chan startResult {
 	result := make(chan startResult)
-	go func() {
+	var attempt func()
+	attempt = func() {
 		runtime.LockOSThread()
+		if unix.Gettid() == os.Getpid() {
+			// The main thread cannot exit, and its rights stand for those of the process.
+			go attempt()
+			select {}
+		}
 		pid, err := start(plan)
 		result <- startResult{pid, err}
-		select {} // the thread's exit would kill the command
-	}()
+		// A confined command could kill us through this thread, which shares its Landlock domain.
+		// Any other gets KILL when the thread exits.
+		if !plan.Confine {
+			select {}
+		}
+	}
+	go attempt()
 	return result
 }
 

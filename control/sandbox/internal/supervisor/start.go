@@ -6,11 +6,15 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"stagefs/control/sandbox/internal/pnpm"
+	"stagefs/control/sandbox/internal/relay"
 )
 
 // commandError is a command that could not be executed: an exit status, not a failure of ours.
@@ -31,34 +35,40 @@ func start(plan Plan) (pid int, err error) {
 			}
 		}
 	}
-	if !plan.Foreground {
-		if err := withholdDescriptors(); err != nil {
-			return 0, err
+	if err := withholdDescriptors(plan); err != nil {
+		return 0, err
+	}
+	enter, top, dir := enterNamespace, plan.Workspace, plan.Dir
+	if plan.NoNamespace != "" {
+		enter, top = enterWithoutNamespace, plan.Mount
+		if below, err := filepath.Rel(plan.Workspace, dir); err == nil && filepath.IsLocal(below) {
+			dir = filepath.Join(top, below)
 		}
 	}
-	enter := enterNamespace
-	if plan.NoNamespace != "" {
-		enter = enterWithoutNamespace
-	}
-	dir, err := enter(plan)
-	if err != nil {
+	if err := enter(plan); err != nil {
 		return 0, err
 	}
 	if err := unix.Chdir(dir); err != nil {
 		return 0, fmt.Errorf("cannot enter %q in the view of session %s: %w", plan.Dir, plan.Session, err)
 	}
 	defer func() { _ = unix.Chdir("/") }()
-	if err := describeRun(plan, dir); err != nil {
+	if err := errors.Join(describeRun(plan, dir), pnpm.KeepStore(top, dir, plan.Argv[0])); err != nil {
 		return 0, err
 	}
 	return execute(plan)
 }
 
-// withholdDescriptors keeps from the command what the caller leaked, such as /dev/fuse.
-func withholdDescriptors() error {
+// withholdDescriptors keeps from the command what the caller leaked, such as /dev/fuse. A foreground
+// command gets what the user redirected; if it is confined, only pipes, which lead to no file.
+func withholdDescriptors(plan Plan) error {
+	if plan.Foreground && !plan.Confine {
+		return nil
+	}
 	entries, err := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
-		if fd, _ := strconv.Atoi(entry.Name()); fd >= firstExtraFD {
+		target, _ := os.Readlink("/proc/self/fd/" + entry.Name())
+		passes := plan.Foreground && strings.HasPrefix(target, "pipe:")
+		if fd, _ := strconv.Atoi(entry.Name()); fd >= firstExtraFD && !passes {
 			unix.CloseOnExec(fd)
 		}
 	}
@@ -71,7 +81,11 @@ func describeRun(plan Plan, dir string) error {
 		os.Setenv("STAGEFS_SESSION", plan.Session),
 		os.Setenv("STAGEFS_WORKSPACE", plan.Workspace),
 		os.Setenv("STAGEFS_MOUNT", plan.Mount),
+		os.Unsetenv(relay.Variable),
 	)
+	if plan.Owner && plan.NoNamespace == "" {
+		err = errors.Join(err, os.Setenv(relay.Variable, plan.Relay))
+	}
 	// A PWD that leads here through a symbolic link is the name that the user knows.
 	named, namedErr := os.Stat(os.Getenv("PWD"))
 	actual, actualErr := os.Stat(".")
@@ -91,12 +105,14 @@ func execute(plan Plan) (pid int, err error) {
 		Env:   os.Environ(),
 		Files: []uintptr{0, 1, 2},
 		Sys: &syscall.SysProcAttr{
-			Setpgid:   plan.Foreground,
-			Pgid:      plan.CallerGroup,
-			Setsid:    !plan.Foreground,
-			Setctty:   plan.Terminal,
-			Pdeathsig: unix.SIGKILL,
+			Setpgid: plan.Foreground,
+			Pgid:    plan.CallerGroup,
+			Setsid:  !plan.Foreground,
+			Setctty: plan.Terminal,
 		},
+	}
+	if !plan.Confine {
+		attributes.Sys.Pdeathsig = unix.SIGKILL
 	}
 	pid, err = syscall.ForkExec(path, plan.Argv, attributes)
 	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp treats it
