@@ -7,8 +7,13 @@
 // Trap: file names are not to be trusted. Print them with control.Path.Display.
 package main
 
-import "os"
+import (
+	"os"
+
+	"stagefs/control/sandbox"
+)
 
 func main() {
+	sandbox.Main()
 	os.Exit(execute(os.Args[1:], os.Stdout, os.Stderr))
 }

@@ -17,6 +17,8 @@ type app struct {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.runCommand(),
+		a.shellCommand(),
 		a.callCommand(),
 	}
 }

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+	"stagefs/control/sandbox"
+)
+
+// runOptions are the flags that run and shell share.
+type runOptions struct {
+	fresh, keep, confine, noNetwork bool
+	allow                           []string
+}
+
+func (o *runOptions) addFlags(command *cobra.Command) {
+	flags := command.Flags()
+	flags.BoolVar(&o.fresh, "new", false, "make a fresh session, and print its name")
+	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
+	flags.BoolVar(&o.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
+	flags.StringArrayVar(&o.allow, "allow", nil, "confine, but leave `PATH` writable (repeatable)")
+	flags.BoolVar(&o.noNetwork, "no-network", false, "leave only a private loopback")
+}
+
+func (o *runOptions) confined() bool { return o.confine || len(o.allow) > 0 }
+
+func (a *app) runCommand() *cobra.Command {
+	var options runOptions
+	command := &cobra.Command{
+		Use:   "run [flags] [--] CMD [ARG...]",
+		Short: "Run a command with its writes to the project staged",
+		Long: `Run a command with the session's view at the project's own path.
+
+The terminal, signals and the exit status pass through. Processes that outlive
+the command are ended, unless --keep is given. Without --confine, everything
+outside the project is as writable as ever.`,
+		Example: `  stagefs run -- npm install
+  stagefs run --new --confine -- claude`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("run needs a command")
+			}
+			return nil
+		},
+		RunE: func(command *cobra.Command, argv []string) error {
+			return a.runInView(command.Context(), options, sandbox.Spec{Argv: argv, Env: os.Environ()})
+		},
+	}
+	options.addFlags(command)
+	command.Flags().SetInterspersed(false) // what follows CMD is CMD's
+	return command
+}
+
+// runInView completes spec from the options and the daemon's answer, and runs it.
+func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Spec) error {
+	if slices.Contains(options.allow, "") {
+		return control.NewError(control.Invalid, "--allow needs a value that is not empty", "")
+	}
+	var stagedPart string
+	a.dir, stagedPart = splitAtExisting(a.dir)
+	target, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	spec.Stdin, spec.Stdout, spec.Stderr, spec.Attach = os.Stdin, a.stdout, a.stderr, sandbox.Foreground
+	spec.Keep, spec.Confine, spec.NoNetwork = options.keep, options.confined(), options.noNetwork
+	spec.Workspace, spec.Dir = target.place.Root, target.atProjectPath(filepath.Join(target.place.Dir, stagedPart))
+	for _, path := range options.allow {
+		spec.Allow = append(spec.Allow, target.atProjectPath(target.place.Absolute(path)))
+	}
+	if target.Offers.Restricted {
+		return a.runInsideRun(ctx, target, options, spec)
+	}
+
+	run, err := a.beginRun(ctx, target, options, spec)
+	if err != nil {
+		return err
+	}
+	spec.Session, spec.Mount, spec.Socket = run.Session, string(run.Mount), string(run.Socket)
+	spec.Hidden, spec.ReadOnly = plainPaths(run.HiddenDirs), append(spec.ReadOnly, plainPaths(run.ReadOnlyDirs)...)
+	result, err := a.supervise(ctx, spec)
+	endErr := target.EndRun(ctx, control.EndRunParams{Keep: options.keep && err == nil})
+	if err != nil {
+		return err
+	}
+	if endErr == nil {
+		endErr = a.summarizeRun(ctx, target, run.Session)
+	}
+	if endErr != nil {
+		a.complain(explain(endErr)) // the exit status stays the command's
+	}
+	return exitStatus(result.ExitCode)
+}
+
+func (a *app) beginRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (control.Run, error) {
+	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner}
+	if options.fresh {
+		params.Session = a.session
+	}
+	run, err := target.BeginRun(ctx, params)
+	if err != nil {
+		return run, err
+	}
+	if options.fresh {
+		a.warnf("new session %s", run.Session)
+	}
+	if run.OtherRuns > 0 {
+		a.warnf("session %s is also in use by %s; --new gives a run a session of its own", run.Session, count(run.OtherRuns, "other run"))
+	}
+	for _, dir := range run.ReadOnlyDirs {
+		a.warnf("the git directory %s lies outside the project and cannot be staged, so it is read-only", dir.Display())
+	}
+	return run, nil
+}
+
+// runInsideRun stays in the enclosing run's session, the only one that its socket allows.
+func (a *app) runInsideRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) error {
+	if options.fresh || target.session != target.Offers.Session {
+		return control.NewError(control.Rejected,
+			fmt.Sprintf("this process runs in session %s, and cannot start a run in another", target.Offers.Session),
+			"Leave out -s and --new, or start from `stagefs shell`, which reaches every session.")
+	}
+	spec.Session, spec.Mount, spec.Socket, spec.Owner = target.session, os.Getenv("STAGEFS_MOUNT"), target.place.RunSocket, false
+	if spec.Mount == "" {
+		return control.NewError(control.Failed, "STAGEFS_MOUNT has been unset, so the view of this run cannot be found",
+			"Run the command without `stagefs run`: its writes are staged already.")
+	}
+	result, err := a.supervise(ctx, spec)
+	if err != nil {
+		return err
+	}
+	return exitStatus(result.ExitCode)
+}
+
+func (a *app) supervise(ctx context.Context, spec sandbox.Spec) (sandbox.Result, error) {
+	process, err := sandbox.Start(ctx, spec)
+	if errors.Is(err, errors.ErrUnsupported) {
+		return sandbox.Result{}, control.NewError(control.Unsupported, err.Error(),
+			"docs/safety.md says what each protection needs from the kernel, and how to allow it.")
+	} else if err != nil {
+		return sandbox.Result{}, err
+	}
+	result, err := process.Wait()
+	if len(result.Ended) > 0 {
+		a.warnf("ended what the command left running: %s; --keep leaves it", listSome(result.Ended))
+	}
+	return result, err
+}
+
+// atProjectPath renames a path in a lasting mount to what it is called under run.
+func (t *target) atProjectPath(path string) string {
+	if below, err := filepath.Rel(t.place.Top, path); err == nil && filepath.IsLocal(below) {
+		return filepath.Join(t.place.Root, below)
+	}
+	return path
+}
+
+// splitAtExisting splits off the end of -C's argument that may exist only in the view.
+func splitAtExisting(dir string) (existing, rest string) {
+	for existing = dir; existing != "" && existing != filepath.Dir(existing); existing = filepath.Dir(existing) {
+		if _, err := os.Lstat(existing); !errors.Is(err, os.ErrNotExist) {
+			break
+		}
+		existing = filepath.Clean(existing)
+		rest = filepath.Join(filepath.Base(existing), rest)
+	}
+	return existing, rest
+}
+
+// runLabel is the start of a command line, for the session's log.
+func runLabel(argv []string) string {
+	return fmt.Sprintf("%.80s", strings.Join(strings.Fields(strings.Join(argv, " ")), " "))
+}
+
+func plainPaths(paths []control.Path) []string {
+	plain := make([]string, len(paths))
+	for i, path := range paths {
+		plain[i] = string(path)
+	}
+	return plain
+}

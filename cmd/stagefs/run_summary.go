@@ -1,0 +1,68 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"strings"
+
+	"stagefs/control"
+)
+
+// summarizeRun says in one line what the session holds now, and what to type next.
+func (a *app) summarizeRun(ctx context.Context, target *target, session string) error {
+	status, err := target.Status(ctx, control.StatusParams{Session: session})
+	if err != nil {
+		return err
+	}
+	stagefs := "stagefs"
+	if session != cmp.Or(os.Getenv("STAGEFS_SESSION"), control.DefaultSession) || session != target.place.Session {
+		stagefs += " -s " + session
+	}
+	var changes, ignored int
+	var stale []string
+	for _, change := range status.Changes {
+		if change.Ignored {
+			ignored++
+		} else {
+			changes++
+		}
+		if change.HidesNewer {
+			stale = append(stale, change.Path.Display())
+		}
+	}
+	if len(stale) > 0 {
+		a.warnf("staged, ignored leftovers hide newer real files: %s; `%s discard --ignored` drops them", listSome(stale), stagefs)
+	}
+	var staged []string
+	if changes > 0 {
+		staged = append(staged, count(changes, "change"))
+	}
+	if ignored > 0 {
+		staged = append(staged, count(ignored, "ignored path"))
+	}
+	if status.GitPending {
+		staged = append(staged, "git state")
+	}
+	switch {
+	case status.Mode == "immediate":
+		a.warnf("session %s is in immediate mode: writes went to the real tree", session)
+	case len(staged) == 0:
+		a.warnf("nothing is staged in session %s", session)
+	case changes == 0:
+		a.warnf("%s staged in session %s; next: %s status", strings.Join(staged, " and "), session, stagefs)
+	default:
+		a.warnf("%s staged in session %s; next: %s diff, then commit or discard", strings.Join(staged, " and "), session, stagefs)
+	}
+	return nil
+}
+
+// listSome keeps a list to one line.
+func listSome(names []string) string {
+	const most = 8
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+}

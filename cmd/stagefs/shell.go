@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	_ "embed"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/control/sandbox"
+)
+
+var (
+	//go:embed prompt/bashrc
+	bashrc string
+	//go:embed prompt/zshenv
+	zshenv string
+	//go:embed prompt/zshrc
+	zshrc string
+	//go:embed prompt/init.fish
+	fishInit string
+)
+
+func (a *app) shellCommand() *cobra.Command {
+	var options runOptions
+	command := &cobra.Command{
+		Use:   "shell",
+		Short: "Start $SHELL with its writes to the project staged",
+		Long: `Start $SHELL with the session's view at the project's own path.
+
+The shell keeps your rights, so "stagefs commit" works inside it. A confined
+shell does not, and neither does a "stagefs run" inside a shell.`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			scratch, err := os.MkdirTemp("", "stagefs-prompt-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(scratch)
+			spec, err := shellSpec(cmp.Or(os.Getenv("SHELL"), "/bin/sh"), scratch)
+			if err != nil {
+				return err
+			}
+			if options.confined() {
+				spec.ReadOnly = []string{scratch} // or the private /tmp would hide it
+			}
+			// The owner's socket can commit, and run commands that are not confined.
+			spec.Owner = !options.confined()
+			return a.runInView(command.Context(), options, spec)
+		},
+	}
+	options.addFlags(command)
+	return command
+}
+
+// shellSpec starts a shell so that its prompt shows the session. Start-up files go in scratch.
+func shellSpec(shell, scratch string) (sandbox.Spec, error) {
+	spec := sandbox.Spec{Argv: []string{shell}, Env: os.Environ()}
+	scratch, err := filepath.Abs(scratch)
+	if err != nil {
+		return spec, err
+	}
+	write := func(name, text string) error { return os.WriteFile(filepath.Join(scratch, name), []byte(text), 0o600) }
+	switch filepath.Base(shell) {
+	case "bash":
+		spec.Argv = append(spec.Argv, "--rcfile", filepath.Join(scratch, "bashrc"))
+		return spec, write("bashrc", bashrc)
+	case "zsh":
+		if own, set := os.LookupEnv("ZDOTDIR"); set {
+			spec.Env = append(spec.Env, "_STAGEFS_ZDOTDIR="+own)
+		}
+		spec.Env = append(spec.Env, "ZDOTDIR="+scratch)
+		return spec, errors.Join(write(".zshenv", zshenv), write(".zshrc", zshrc))
+	case "fish":
+		spec.Argv = append(spec.Argv, "--init-command", fishInit)
+	default:
+		spec.Env = append(spec.Env, "PS1=(stagefs:${STAGEFS_SESSION}) "+cmp.Or(os.Getenv("PS1"), "$ "))
+	}
+	return spec, nil
+}
