@@ -1,0 +1,111 @@
+package main
+
+// A row is a line of the table.
+type row struct {
+	name, title string
+	// stagefs may take at most limit times what the rival takes, in rivalRow if that is set.
+	limit    float64
+	rival    system
+	rivalRow string
+}
+
+var rows = []row{
+	{name: "warm-status", title: "`git status`, warm", limit: 1.5, rival: plain},
+	{name: "warm-rg", title: "`rg`, warm", limit: 1.5, rival: plain},
+	{name: "warm-find", title: "`find -size`, warm", limit: 1.5, rival: plain},
+	{name: "first-status", title: "mount and first `git status`", limit: 1, rival: fuseOverlay},
+	{name: "first-rg", title: "mount and first `rg`", limit: 1, rival: fuseOverlay},
+	{name: "untar", title: "untar the tree", limit: 0.9, rival: fuseOverlay},
+	{name: "rm", title: "`rm -rf` it", limit: 0.6, rival: fuseOverlay},
+	{name: "write", title: "write 512 MiB", limit: 0.9, rival: fuseOverlay},
+	{name: "npm", title: "`npm ci`, warm cache", limit: 0.9, rival: fuseOverlay},
+	{name: "rebuild", title: "`go build` after one edit", limit: 1.1, rival: plain},
+	{name: "session", title: "`run --new -- true`", limit: 0.05, rival: worktree},
+	{name: "session-large", title: "the same, tree ten times larger", limit: 0.05, rival: worktree, rivalRow: "session"},
+	{name: "changes-status", title: "status of 10 changes (plain: `git status`)", limit: 2, rival: plain},
+	{name: "changes-diff", title: "diff of 10 changes (plain: `git diff`)", limit: 2, rival: plain, rivalRow: "changes-status"},
+	{name: "commit", title: "commit the untarred tree (plain: `cp -a`, sync)", limit: 3, rival: plain},
+}
+
+type scenario struct {
+	tree    tree
+	systems []system
+	kind    scenarioKind
+	steps   []step
+}
+
+type scenarioKind int
+
+const (
+	// fresh: each repeat gets a new view, opened before the clock starts.
+	fresh scenarioKind = iota
+	// mountIncluded: the same, but opening the view counts towards the first step.
+	mountIncluded
+	// warm: each system keeps one view, and runs the steps twice before any is timed.
+	warm
+	// unmounted: the steps run in the real tree, with the daemon running.
+	unmounted
+)
+
+// A step is a script that runs in the view, with the real tree's path in $REAL.
+type step struct {
+	// row is empty for a step that is not timed.
+	row    string
+	script string
+	// onStagefs replaces script there.
+	onStagefs string
+	// agree demands the same lines of output from every system: a fast wrong answer is no result.
+	agree bool
+	// atOnce skips the wait for the disk before the step.
+	atOnce bool
+}
+
+const (
+	gitStatus = `git status --porcelain`
+	search    = `rg -c 'func Test' .`
+	untar     = `mkdir new && tar -xf "$TREES/source.tar" -C new`
+	editTen   = `for f in strings/{builder,clone,compare,reader,replace}.go sort/{search,slice,sort}.go io/{io,pipe}.go; do
+		echo "// $RANDOM" >> $f; done`
+)
+
+var (
+	mounts       = []system{plain, kernelOverlay, fuseOverlay, stagefs}
+	againstPlain = []system{plain, stagefs}
+)
+
+var scenarios = []scenario{
+	// In rotation, as real work mixes them: reading a file can drop its cached attributes.
+	{sourceTree, mounts, warm, []step{
+		{row: "warm-status", script: gitStatus, agree: true},
+		{row: "warm-rg", script: search, agree: true},
+		{row: "warm-find", script: `find . -name .git -prune -o -type f -size +100k -print`, agree: true},
+	}},
+	{sourceTree, systems, mountIncluded, []step{{row: "first-status", script: gitStatus, agree: true}}},
+	{sourceTree, systems, mountIncluded, []step{{row: "first-rg", script: search, agree: true}}},
+	{sourceTree, mounts, fresh, []step{
+		{row: "untar", script: untar},
+		// Once the files are on the disk, freeing their blocks takes longer than all else.
+		{row: "rm", script: `rm -rf new`, atOnce: true},
+	}},
+	{sourceTree, mounts, fresh, []step{{row: "write", script: `dd if=/dev/zero of=new bs=1M count=512 status=none`}}},
+	{nodeTree, mounts, fresh, []step{{row: "npm", script: `npm ci`}}},
+	{moduleTree, mounts, warm, []step{
+		{script: `echo "package main; func init() { println($(date +%s%N)) }" > cmd/stagefs/edited.go`},
+		{row: "rebuild", script: `go build -trimpath -o bin/ ./cmd/stagefs`},
+	}},
+	{sourceTree, []system{worktree, stagefs}, unmounted, []step{
+		{row: "session", script: `git worktree add -q --detach "$SCRATCH/view"`, onStagefs: `stagefs run --new -- true`},
+	}},
+	{largeTree, []system{stagefs}, unmounted, []step{{row: "session-large", script: `stagefs run --new -- true`}}},
+	{sourceTree, againstPlain, warm, []step{
+		{script: editTen},
+		{row: "changes-status", script: `git status`, onStagefs: `cd "$REAL" && stagefs status`},
+		{script: editTen},
+		{row: "changes-diff", script: `git diff`, onStagefs: `cd "$REAL" && stagefs diff`},
+	}},
+	{sourceTree, againstPlain, fresh, []step{
+		{script: `cd "$SCRATCH" && ` + untar, onStagefs: untar},
+		{row: "commit", script: `cp -a "$SCRATCH/new" new && sync -f new`, onStagefs: `cd "$REAL" && stagefs commit --ignored`},
+		{script: `cd "$REAL" && find new -type f`, agree: true},
+	}},
+}
