@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [failpoints]
+  build-tags: [failpoints, manuals]
   allow-parallel-runners: true
 
 formatters:

@@ -1,24 +1,74 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+ZSH_COMPLETIONS ?= share/zsh/site-functions
+BIN ?= bin
+DIST ?= dist
+
+VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)
+COMMIT ?= $(shell git describe --always --abbrev=12 --dirty --exclude '*' 2>/dev/null)
+sources := go.mod go.sum $(shell find . -name '.?*' -prune -o -name '*.go' ! -name '*_test.go' -print)
+compile = CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' \
+	-o '$(BIN)/stagefs' ./cmd/stagefs
+
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
+NFPM := .tools/nfpm-v2.48.0
 
 # `make test PKG=./cmd/stagefs RUN=TestX` runs some tests, without the race detector unless RACE=1.
 PKG ?= ./...
 RUN ?=
 RACE ?= $(if $(RUN),,1)
 TESTFLAGS ?=
+end_to_end := $(filter ./... ./cmd%,$(PKG))
 test_build := -tags failpoints $(if $(filter 1,$(RACE)),-race)
 test_binary := $(CURDIR)/.tools/test$(if $(filter 1,$(RACE)),-race)/stagefs
 
-.PHONY: build test lint clean
+.PHONY: all build install dist demo test bench lint clean
+
+all: build $(BIN)/share
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/stagefs ./cmd/stagefs
+	$(compile)
 
-test:
+# These two are files, so that after `make`, `sudo make install` needs no Go.
+$(BIN)/stagefs: $(sources)
+	$(compile)
+
+$(BIN)/share: $(sources)
+	rm -rf '$@'
+	GOARCH= CGO_ENABLED=0 go run -trimpath -tags manuals ./cmd/stagefs '$@'
+
+install: root = $(DESTDIR)$(PREFIX)
+install: $(BIN)/stagefs $(BIN)/share
+	install -D -m 755 -t '$(root)/bin' $(BIN)/stagefs
+	install -D -m 644 -t '$(root)/share/man/man1' $(BIN)/share/*.1
+	install -D -m 644 $(BIN)/share/bash '$(root)/share/bash-completion/completions/stagefs'
+	install -D -m 644 $(BIN)/share/zsh '$(root)/$(ZSH_COMPLETIONS)/_stagefs'
+	install -D -m 644 $(BIN)/share/fish '$(root)/share/fish/vendor_completions.d/stagefs.fish'
+	install -D -m 644 -t '$(root)/share/stagefs' scripts/package/apparmor-profile
+
+dist: $(NFPM)
+	scripts/package/build '$(DIST)' '$(VERSION)' $(NFPM)
+
+demo:
+	@scripts/setup demo
+	@$(MAKE) --no-print-directory build
+	@PATH="$(abspath $(BIN)):$$PATH"; \
+	if [ "$$(id -u)" != 0 ] && [ -w /dev/fuse ] && unshare --user --map-root-user true 2>/dev/null; \
+	then scripts/demo; else scripts/unprivileged scripts/demo; fi
+
+test: $(if $(end_to_end),$(NFPM))
 	@scripts/setup test
+	@go mod download
 	@[ "$$(id -u)" = 0 ] || sudo true
-	$(if $(filter ./... ./cmd%,$(PKG)),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
+	$(if $(end_to_end),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
 	STAGEFS_TEST_BINARY='$(test_binary)' go test $(test_build) -exec "'$(CURDIR)/scripts/unprivileged'" \
 		-vet=off -count=1 -timeout 40m $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS) $(PKG)
+
+# `make bench BENCHFLAGS=-h` lists the options.
+bench: build
+	@scripts/setup bench
+	@go build -o .tools/bench ./scripts/bench
+	@scripts/unprivileged .tools/bench $(BENCHFLAGS)
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run
@@ -26,6 +76,10 @@ lint: $(GOLANGCI_LINT)
 .tools/golangci-lint-%:
 	GOBIN='$(CURDIR)/.tools' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
 	mv .tools/golangci-lint $@
+
+.tools/nfpm-%:
+	GOBIN='$(CURDIR)/.tools' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$*
+	mv .tools/nfpm $@
 
 clean:
 	rm -rf bin dist .tools
