@@ -64,7 +64,7 @@ type StopParams struct {
 	Force bool `json:"force,omitempty"`
 }
 
-// Stop calls daemon.stop. When it returns, the mounts have gone and the daemon is on its way out.
+// Stop calls daemon.stop. When it returns, the daemon is on its way out.
 func (c *Client) Stop(ctx context.Context, params StopParams) error {
 	_, err := call[None](ctx, c, "daemon.stop", params)
 	return err

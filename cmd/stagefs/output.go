@@ -4,32 +4,14 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
-	"stagefs/control"
+	"golang.org/x/term"
 )
-
-// page is text for people. Nothing on it can act on a terminal.
-type page struct{ bytes.Buffer }
-
-func (p *page) linef(format string, args ...any) {
-	p.WriteString(harmless(fmt.Sprintf(format, args...)))
-	p.WriteByte('\n')
-}
-
-// reasons lists paths, each with its reason beside it.
-func (p *page) reasons(entries []control.PathReason) {
-	const widest = 48
-	width := 0
-	for _, entry := range entries {
-		width = max(width, min(widest, utf8.RuneCountInString(entry.Path.Display())))
-	}
-	for _, entry := range entries {
-		p.linef("  %-*s   %s", width, entry.Path.Display(), entry.Reason)
-	}
-}
 
 // report prints a result: as JSON under --json, else as describe writes it.
 func (a *app) report(result any, describe func(*page)) error {
@@ -89,13 +71,7 @@ func harmless(text string) string {
 	return out.String()
 }
 
-// count gives "1 file" or "2 files".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if stem, found := strings.CutSuffix(noun, "y"); found {
-		return fmt.Sprintf("%d %sies", n, stem)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+func isTerminal(stream io.Writer) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

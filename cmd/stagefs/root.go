@@ -19,7 +19,22 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.shellCommand(),
+		a.mountCommand(),
+		a.unmountCommand(),
+		a.statusCommand(),
+		a.diffCommand(),
+		a.commitCommand(),
+		a.discardCommand(),
+		a.syncCommand(),
+		a.undoCommand(),
+		a.checkpointCommand(),
+		a.logCommand(),
+		a.restoreCommand(),
+		a.sessionCommand(),
 		a.callCommand(),
+		a.gcCommand(),
+		a.fsckCommand(),
+		a.versionCommand(),
 	}
 }
 

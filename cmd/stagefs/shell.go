@@ -32,7 +32,8 @@ func (a *app) shellCommand() *cobra.Command {
 
 The shell keeps your rights, so "stagefs commit" works inside it. A confined
 shell does not, and neither does a "stagefs run" inside a shell.`,
-		Args: cobra.NoArgs,
+		Example: "  stagefs -s experiment shell",
+		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			scratch, err := os.MkdirTemp("", "stagefs-prompt-")
 			if err != nil {

@@ -52,13 +52,16 @@ func Connect(ctx context.Context, place Place) (Connection, error) {
 		return Connection{}, stateDirError(err)
 	}
 	defer func() { _ = turn.Close() }()
-	if conn, err := Dial(ctx, place); !errors.Is(err, ErrNotRunning) {
-		return conn, err
+	// A daemon that has just started may be stopped, by a signal or as idle, before we reach it.
+	const attempts = 5
+	for started := 0; ; started++ {
+		if conn, err := Dial(ctx, place); !errors.Is(err, ErrNotRunning) || started == attempts {
+			return conn, err
+		}
+		if err := start(place.Workspace); err != nil {
+			return Connection{}, err
+		}
 	}
-	if err := start(place.Workspace); err != nil {
-		return Connection{}, err
-	}
-	return Dial(ctx, place)
 }
 
 // Dial connects to the daemon of a place, and waits for one that is starting or stopping.
@@ -87,6 +90,9 @@ func Dial(ctx context.Context, place Place) (Connection, error) {
 
 // AwaitExit waits until the daemon with this pid has let go of the store.
 func AwaitExit(ctx context.Context, place Place, pid int) error {
+	if place.RunSocket != "" {
+		return nil // its lock is not known in a run, whose view goes with it
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {

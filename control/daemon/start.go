@@ -35,7 +35,7 @@ func start(w workspace.Workspace) error {
 	}
 	defer func() { _ = log.Close() }()
 
-	command := exec.Command(executable, "daemon", "serve", w.Root) //nolint:noctx // it outlives the caller
+	command := exec.Command(executable, "daemon", "serve", w.Root)
 	command.Dir = "/"
 	command.Stderr = log
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

@@ -2,8 +2,10 @@ package workspace
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"stagefs/control"
 )
@@ -23,6 +25,8 @@ type Record struct {
 type MountRecord struct {
 	Session string       `json:"session"`
 	Dir     control.Path `json:"dir"`
+	// Made is set if the daemon made the directory, and so may remove it.
+	Made bool `json:"made"`
 }
 
 // ReadRecord reads the record of the last daemon.
@@ -46,10 +50,24 @@ func (w Workspace) WriteRecord(record Record) error {
 		return err
 	}
 	path := filepath.Join(w.StateDir, recordName)
-	if err := os.WriteFile(path+".new", data, 0o600); err != nil {
+	err = os.WriteFile(path+".new", data, 0o600)
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		// The daemon must start on a full disk, since only it can free the store's share.
+		return overwrite(path, data)
+	} else if err != nil {
 		return err
 	}
 	return os.Rename(path+".new", path)
+}
+
+// overwrite reuses the block that a file has.
+func overwrite(path string, data []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Truncate(int64(len(data))), file.Close())
 }
 
 // Forget removes the record, so that a directory where nothing was staged claims none below it.

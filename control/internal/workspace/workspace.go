@@ -130,6 +130,22 @@ func (w Workspace) MakeRuntimeDir() error {
 	return os.MkdirAll(w.RuntimeDir(), 0o700)
 }
 
+// DefaultMountPoint is where a session is mounted unless its owner names a directory.
+func (w Workspace) DefaultMountPoint(session string) string {
+	return filepath.Join(w.RuntimeDir(), "mounts", session)
+}
+
+// TidyRuntimeDir removes the sockets and, if no mount point is left, RuntimeDir. It must never
+// recurse: a mount may still be there.
+func (w Workspace) TidyRuntimeDir() {
+	dir := w.RuntimeDir()
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		_ = os.Remove(filepath.Join(dir, entry.Name()))
+	}
+	_ = os.Remove(dir)
+}
+
 // statesDir and runtimesDir ignore a relative path, as the XDG specification asks.
 func statesDir() (string, error) {
 	base := os.Getenv("XDG_STATE_HOME")

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) commitCommand() *cobra.Command {
+	var params control.CommitParams
+	command := &cobra.Command{
+		Use:   "commit [PATH...]",
+		Short: "Apply the session's changes to the real tree, all or nothing",
+		Example: `  stagefs commit
+  stagefs commit src --check 'go test ./...'
+  stagefs commit --branch fix-parser -m 'Fix the parser'`,
+		RunE: func(command *cobra.Command, args []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			params.Session = t.session
+			if params.Paths, err = t.paths(args); err != nil {
+				return err
+			}
+			if params.Check != "" || params.Branch != "" {
+				for _, entry := range os.Environ() {
+					params.Env = append(params.Env, control.Path(entry))
+				}
+			}
+			result, err := t.Commit(command.Context(), params)
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) { describeCommit(p, result, params.DryRun) })
+		},
+	}
+	flags := command.Flags()
+	flags.BoolVar(&params.Ignored, "ignored", false, "also commit what git ignores")
+	flags.BoolVar(&params.DryRun, "dry-run", false, "say what would be committed, and its digest; write nothing")
+	flags.BoolVar(&params.Force, "force", false, "take the session's side in a conflict")
+	flags.StringVar(&params.Expect, "expect", "", "refuse unless the changes have this `DIGEST`")
+	flags.StringVar(&params.Check, "check", "", "refuse unless the shell command `CMD` passes on the merged result")
+	flags.StringVar(&params.Branch, "branch", "", "write a git commit on the new branch `NAME` instead")
+	flags.StringVarP(&params.Message, "message", "m", "", "the `MESSAGE` of that git commit")
+	command.MarkFlagsRequiredTogether("branch", "message")
+	return command
+}
+
+func describeCommit(p *page, result control.CommitResult, dryRun bool) {
+	changes := count(len(result.CommittedPaths), "change")
+	switch {
+	case result.Commit != "":
+		p.linef("Wrote %s as commit %.12s on the new branch %s. The real tree and the session are as they were.",
+			changes, result.Commit, result.Branch)
+	case len(result.CommittedPaths) == 0 && len(result.Notes) == 0:
+		p.linef("Nothing to commit.")
+	case dryRun:
+		p.linef("Would commit %s:", changes)
+		p.allPaths(result.CommittedPaths)
+	case len(result.CommittedPaths) > 0:
+		p.linef("Committed %s; `stagefs undo` takes that back.", changes)
+	}
+	p.section("Merged with edits to the real tree:", result.MergedPaths)
+	p.section("Edited in the real tree after the session read them; check that those edits are still there:", result.EditedMeanwhilePaths)
+	p.section("Deleted with their directory:", result.WentAlongPaths)
+	if len(result.Skipped) > 0 {
+		p.linef("Still staged:")
+		p.reasons(result.Skipped)
+	}
+	p.notes(result.Notes)
+	if dryRun {
+		p.linef("Digest: %s", result.Digest)
+	}
+}

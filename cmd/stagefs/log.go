@@ -1,0 +1,49 @@
+package main
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) logCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "log",
+		Short:   "List the session's checkpoints, and what undo can take back",
+		Example: "  stagefs log",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			history, err := t.Log(command.Context(), control.SessionParams{Session: t.session})
+			if err != nil {
+				return err
+			}
+			return a.report(history, func(p *page) { describeLog(p, t.session, history.Entries) })
+		},
+	}
+}
+
+func describeLog(p *page, session string, entries []control.HistoryEntry) {
+	if len(entries) == 0 {
+		p.linef("Session %s has no history.", session)
+		return
+	}
+	rows := [][]string{{"ID", "TIME", "KIND", "CHANGES", "NAME"}}
+	for _, entry := range entries {
+		label := strings.Join(strings.Fields(entry.Label), " ")
+		if label != "" {
+			label = "(before " + label + ")"
+		}
+		rows = append(rows, []string{
+			decimal(entry.ID), entry.Time.Local().Format(time.DateTime), entry.Kind, decimal(entry.Changes), cmp.Or(entry.Name, label),
+		})
+	}
+	p.table(rows)
+}

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) mountCommand() *cobra.Command {
+	var params control.MountParams
+	command := &cobra.Command{
+		Use:   "mount [DIR]",
+		Short: "Mount the session's view until it is unmounted, and print its path",
+		Example: `  code "$(stagefs mount)"
+  stagefs -s review mount ~/review`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 1 && args[0] == "" {
+				return usageError(command, "an empty string is not a directory")
+			}
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			params.Session = t.session
+			if len(args) == 1 {
+				params.Dir = control.Path(t.place.Absolute(args[0]))
+			}
+			mounted, err := t.Mount(command.Context(), params)
+			if err != nil {
+				return err
+			}
+			for _, dir := range mounted.UnstagedDirs {
+				a.warnf("warning: the git directory %s lies outside the workspace, so git's writes to it are not staged", dir.Display())
+			}
+			if !a.json && !isTerminal(a.stdout) {
+				// A script needs the very bytes.
+				_, err := a.stdout.Write([]byte(mounted.Path + "\n"))
+				return err
+			}
+			return a.report(mounted, func(p *page) { p.linef("%s", mounted.Path.Display()) })
+		},
+	}
+	command.Flags().BoolVar(&params.AllowOther, "allow-other", false, "let other users in, such as a container's")
+	return command
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) sessionCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:   "session",
+		Short: "List, make, fork and remove sessions",
+		Example: `  stagefs session fork default experiment
+  stagefs -s experiment run -- make`,
+	}, a.sessionListCommand(), a.sessionNewCommand(), a.sessionForkCommand(), a.sessionRemoveCommand())
+}
+
+// sessionNames accepts n names. An empty one would mean the default session to the daemon.
+func sessionNames(n int) cobra.PositionalArgs {
+	return cobra.MatchAll(cobra.ExactArgs(n), func(_ *cobra.Command, args []string) error {
+		if slices.Contains(args, "") {
+			return control.NewError(control.Invalid, "a session's name cannot be empty", "")
+		}
+		return nil
+	})
+}
+
+func (a *app) sessionListCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the sessions, with their disk use and live runs",
+		Example: "  stagefs session list",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			list, err := t.Sessions(command.Context())
+			if err != nil {
+				return err
+			}
+			return a.report(list, func(p *page) { describeSessions(p, list.Sessions) })
+		},
+	}
+}
+
+func describeSessions(p *page, sessions []control.Session) {
+	if len(sessions) == 0 {
+		p.linef("No sessions. `stagefs run` makes one.")
+		return
+	}
+	rows := [][]string{{"SESSION", "CREATED", "DISK", "RUNS", "MOUNT"}}
+	for _, session := range sessions {
+		rows = append(rows, []string{
+			session.Name, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), decimal(session.Runs), session.Mount.Display(),
+		})
+	}
+	p.table(rows)
+}
+
+func (a *app) sessionNewCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "new NAME",
+		Short:   "Make an empty session",
+		Example: "  stagefs session new refactor",
+		Args:    sessionNames(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			result, err := t.CreateSession(command.Context(), control.SessionParams{Session: args[0]})
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) { p.linef("Made session %s.", result.Session) })
+		},
+	}
+}
+
+func (a *app) sessionForkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "fork FROM TO",
+		Short:   "Make a session that starts with another's changes",
+		Example: "  stagefs session fork default experiment",
+		Args:    sessionNames(2),
+		RunE: func(command *cobra.Command, args []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			result, err := t.ForkSession(command.Context(), control.ForkParams{From: args[0], To: args[1]})
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) { p.linef("Made session %s from %s.", result.Session, args[0]) })
+		},
+	}
+}
+
+func (a *app) sessionRemoveCommand() *cobra.Command {
+	var params control.RemoveParams
+	command := &cobra.Command{
+		Use:     "rm NAME",
+		Short:   "Remove a session and its history, for good",
+		Example: "  stagefs session rm experiment",
+		Args:    sessionNames(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			leaveView()
+			params.Session = args[0]
+			result, err := t.RemoveSession(command.Context(), params)
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) { p.linef("Removed session %s.", result.Session) })
+		},
+	}
+	command.Flags().BoolVar(&params.Force, "force", false, "also when it has pending changes")
+	return command
+}

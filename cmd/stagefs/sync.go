@@ -1,0 +1,42 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) syncCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "sync",
+		Short: "Merge the real tree's newer edits into the session",
+		Example: `  stagefs sync
+  stagefs run -- vim src/api.go    # remove the conflict markers
+  stagefs commit`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			result, err := t.Sync(command.Context(), control.SessionParams{Session: t.session})
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) { describeSync(p, result) })
+		},
+	}
+}
+
+func describeSync(p *page, result control.SyncResult) {
+	p.section("Merged:", result.MergedPaths)
+	p.section("Conflict markers are now in the session's copy; edit them out, then commit:", result.MarkedPaths)
+	if len(result.Unmerged) > 0 {
+		p.linef("Cannot be merged; take the real side with `stagefs discard PATH`, or the session's with `stagefs commit --force PATH`:")
+		p.reasons(result.Unmerged)
+	}
+	p.notes(result.Notes)
+	if p.Len() == 0 {
+		p.linef("Nothing to merge.")
+	}
+}

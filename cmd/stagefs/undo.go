@@ -1,0 +1,34 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"stagefs/control"
+)
+
+func (a *app) undoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "undo",
+		Short: "Take back the last commit, discard, sync or restore",
+		Example: `  stagefs commit
+  stagefs undo    # the real tree is as before, and the changes are staged again`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			result, err := t.Undo(command.Context(), control.SessionParams{Session: t.session})
+			if err != nil {
+				return err
+			}
+			return a.report(result, func(p *page) {
+				p.linef("Took back the %s of %s.", result.Operation, count(len(result.UndonePaths), "change"))
+				p.section("Merged with later edits:", result.MergedPaths)
+				if result.SavedCheckpoint != 0 {
+					p.linef("That replaced later work in the session; `stagefs restore %d` brings it back.", result.SavedCheckpoint)
+				}
+			})
+		},
+	}
+}
