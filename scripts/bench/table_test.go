@@ -7,7 +7,7 @@ import (
 
 func TestTableJudgesMediansAgainstTheRival(t *testing.T) {
 	measured := samples{}
-	for at, times := range map[cell][]time.Duration{
+	for at, times := range map[cell][]int{
 		{"warm-rg", plain}:     {10, 500, 9},
 		{"warm-rg", stagefs}:   {15, 1, 16},
 		{"untar", plain}:       {100},
@@ -16,7 +16,7 @@ func TestTableJudgesMediansAgainstTheRival(t *testing.T) {
 		{"write", stagefs}:     {5},
 	} {
 		for _, took := range times {
-			measured.add(at.row, at.system, took*time.Millisecond)
+			measured.add(at.row, at.system, time.Duration(took)*time.Millisecond)
 		}
 	}
 	got := measured.table([]string{"warm-rg", "untar", "write"}, []system{plain, fuseOverlay, stagefs})
