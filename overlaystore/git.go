@@ -112,6 +112,9 @@ type GitReport struct {
 	// Ancestors maps each Changed path that real commits newer than the pinned HEAD have changed to
 	// its version in the pinned commit, as checkout would write it; nil where it had none.
 	Ancestors map[string]*Version
+	// Absorbed holds the RoleGuarded paths whose whole change Prepare imports, such as a config file
+	// that only gained the upstream of a new branch. The store treats them as RoleState.
+	Absorbed []string
 	// Digest covers what Prepare would import. It is empty when there is nothing to import.
 	Digest string
 }
