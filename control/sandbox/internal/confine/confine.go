@@ -1,4 +1,5 @@
 // Package confine decides what a confined command may see and write, and says so to a Layout.
+// SeparateServers is the small part of that which every run needs.
 //
 // Mounts do this work, not Landlock's filesystem rules. Those forbid every later mount, even in a
 // new namespace, and so would break the sandboxes that Codex and others build for themselves.

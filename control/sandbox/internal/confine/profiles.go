@@ -25,12 +25,12 @@ type profile struct {
 func agents() []profile {
 	claude := profile{
 		program: "claude", npmPackage: "@anthropic-ai/claude-code",
-		dirs: []string{setting("CLAUDE_CONFIG_DIR", inHome(".claude"))},
+		dirs: []string{claudeHome()},
 	}
 	if os.Getenv("CLAUDE_CONFIG_DIR") == "" {
 		claude.jsonFiles = []string{inHome(".claude.json")}
 	}
-	codex := profile{program: "codex", npmPackage: "@openai/codex", dirs: []string{setting("CODEX_HOME", inHome(".codex"))}}
+	codex := profile{program: "codex", npmPackage: "@openai/codex", dirs: []string{codexHome()}}
 	return []profile{claude, codex}
 }
 
@@ -39,7 +39,7 @@ func buildCaches() []profile {
 	cache := setting("XDG_CACHE_HOME", inHome(".cache"))
 	goPath, _, _ := strings.Cut(setting("GOPATH", inHome("go")), ":")
 	cargo := setting("CARGO_HOME", inHome(".cargo"))
-	gradle := setting("GRADLE_USER_HOME", inHome(".gradle"))
+	gradle := gradleHome()
 	return []profile{
 		{program: "go", dirs: []string{
 			setting("GOCACHE", below(cache, "go-build")), setting("GOMODCACHE", below(goPath, "pkg/mod")), below(goPath, "pkg/sumdb"),
@@ -100,6 +100,10 @@ func (p Policy) runs(agent profile) bool {
 	}
 	return cmp.Or(p.Profile, command) == agent.program
 }
+
+func claudeHome() string { return setting("CLAUDE_CONFIG_DIR", inHome(".claude")) }
+func codexHome() string  { return setting("CODEX_HOME", inHome(".codex")) }
+func gradleHome() string { return setting("GRADLE_USER_HOME", inHome(".gradle")) }
 
 func setting(variable, otherwise string) string { return cmp.Or(os.Getenv(variable), otherwise) }
 

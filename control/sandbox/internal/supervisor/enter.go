@@ -56,6 +56,9 @@ func arrangeMounts(plan Plan) error {
 			return err
 		}
 	}
+	if err := confine.SeparateServers(&layout, plan.Workspace, plan.Argv[0]); err != nil {
+		return err
+	}
 	for _, path := range plan.ReadOnly {
 		layout.ReadOnly(path)
 	}
