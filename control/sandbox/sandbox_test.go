@@ -218,6 +218,7 @@ func TestABadSpecRunsNothing(t *testing.T) {
 		"no command":             func(s *sandbox.Spec) { s.Argv = nil },
 		"not an absolute path":   func(s *sandbox.Spec) { s.Mount = "mount" },
 		"no such file":           func(s *sandbox.Spec) { s.Mount += "-gone" },
+		"nothing is mounted":     func(s *sandbox.Spec) { s.Mount = t.TempDir() },
 		"cannot enter":           func(s *sandbox.Spec) { s.Dir = s.Workspace + "/gone" },
 		"not a terminal":         func(s *sandbox.Spec) { s.Attach = sandbox.Terminal },
 		"no confinement profile": func(s *sandbox.Spec) { s.Confine, s.Profile = true, "other" },

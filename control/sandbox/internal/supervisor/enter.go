@@ -3,7 +3,10 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"stagefs/control/sandbox/internal/confine"
 	"stagefs/control/sandbox/internal/mounts"
@@ -20,6 +23,9 @@ func enterNamespace(plan Plan) error {
 		if err := relay.Fetch(plan.Relay, plan.Mount); err != nil {
 			return err
 		}
+	}
+	if err := checkMounted(plan.Mount); err != nil {
+		return err
 	}
 	if err := arrangeMounts(plan); errors.Is(err, errors.ErrUnsupported) {
 		return refusal("protect what lies outside the view", err)
@@ -82,6 +88,9 @@ func enterWithoutNamespace(plan Plan) error {
 	case plan.NoNetwork:
 		return refusal("cut off the network", denied)
 	}
+	if err := checkMounted(plan.Mount); err != nil {
+		return err
+	}
 	protected := slices.Concat([]string{plan.Workspace}, plan.ReadOnly, plan.Hidden)
 	if err := restrict.WriteProtect(protected, plan.Mount); errors.Is(err, errors.ErrUnsupported) {
 		return refusal("protect the real tree", fmt.Errorf("%w, and %w", denied, err))
@@ -93,6 +102,21 @@ func enterWithoutNamespace(plan Plan) error {
 		"  Left open: modes and times in the real tree, reading the store, and the owner's socket.",
 		denied, plan.Mount))
 	return nil
+}
+
+// checkMounted refuses a bare mount point, where writes would be neither staged nor real.
+func checkMounted(mount string) error {
+	var filesystem unix.Statfs_t
+	if err := unix.Statfs(mount, &filesystem); err != nil {
+		return fmt.Errorf("cannot use the view at %q: %w", mount, err)
+	}
+	if filesystem.Type == unix.FUSE_SUPER_MAGIC {
+		return nil
+	}
+	if entries, err := os.ReadDir(mount); err != nil || len(entries) > 0 {
+		return err
+	}
+	return fmt.Errorf("nothing is mounted at %q: the daemon is in another mount namespace, so run `stagefs daemon stop` and try again", mount)
 }
 
 func refusal(asked string, cause error) error {
