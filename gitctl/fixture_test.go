@@ -2,6 +2,7 @@ package gitctl
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,11 +14,19 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"stagefs/gitctl/internal/repo"
 	"stagefs/overlaystore"
 )
 
 func TestMain(m *testing.M) {
+	if verb := os.Getenv("VICTIM"); verb != "" {
+		if err := victim(verb); err != nil {
+			panic(explained(err))
+		}
+		return
+	}
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "GIT_") {
 			_ = os.Unsetenv(name)
@@ -67,7 +76,15 @@ func (f *fixture) newSession() {
 }
 
 func (f *fixture) inReal(script string) string { f.t.Helper(); return shell(f.t, f.real, script) }
-func (f *fixture) inView(script string) string { f.t.Helper(); return shell(f.t, f.view, script) }
+
+// inView puts the view at the project's own path while the script runs, as `stagefs run` does.
+func (f *fixture) inView(script string) string {
+	f.t.Helper()
+	swap := func() { check(f.t, unix.Renameat2(unix.AT_FDCWD, f.real, unix.AT_FDCWD, f.view, unix.RENAME_EXCHANGE)) }
+	swap()
+	defer swap()
+	return shell(f.t, f.real, script)
+}
 
 func (f *fixture) wantReal(script, want string) {
 	f.t.Helper()
@@ -76,9 +93,13 @@ func (f *fixture) wantReal(script, want string) {
 	}
 }
 
+// shellFunctions gives scripts `save FILE [LINE]`, which appends to a file and commits it.
+const shellFunctions = `save() { echo "${2:-$1}" >> "$1"; git add -- "$1"; git commit -qm "${2:-$1}"; }
+`
+
 func shell(t testing.TB, dir, script string) string {
 	t.Helper()
-	cmd := exec.Command("bash", "-ec", script)
+	cmd := exec.Command("bash", "-ec", shellFunctions+script)
 	cmd.Dir = dir
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
@@ -168,9 +189,32 @@ func (f *fixture) diffs() []overlaystore.FileDiff {
 func (f *fixture) untouched(action func()) {
 	f.t.Helper()
 	const listing = `find . -printf '%p %s %T@ %C@\n' | sort`
-	before := f.inReal(listing)
+	f.inReal(listing + " > ../listing")
 	action()
-	if after := f.inReal(listing); after != before {
-		f.t.Errorf("the real tree changed from\n%s\nto\n%s", before, after)
+	f.wantReal(listing+" | comm -3 - ../listing", "")
+}
+
+// explained adds an error's failures to its message.
+func explained(err error) error {
+	if failed, ok := errors.AsType[*overlaystore.Error](err); ok {
+		return fmt.Errorf("%w: %v", err, failed.Failures)
 	}
+	return err
+}
+
+// wantError expects an error of a kind, which names exactly these paths.
+func wantError(t *testing.T, err, kind error, paths ...string) {
+	t.Helper()
+	failed, ok := errors.AsType[*overlaystore.Error](err)
+	if !ok || !errors.Is(err, kind) || !slices.Equal(failurePaths(failed.Failures), paths) {
+		t.Errorf("got %v, want %q for %q", explained(err), kind, paths)
+	}
+}
+
+func failurePaths(failures []overlaystore.Failure) []string {
+	var paths []string
+	for _, failure := range failures {
+		paths = append(paths, failure.Path)
+	}
+	return paths
 }

@@ -2,47 +2,44 @@ package gitctl
 
 import (
 	"context"
-	"errors"
+	"time"
 
+	"stagefs/gitctl/internal/intent"
+	"stagefs/gitctl/internal/landing"
 	"stagefs/overlaystore"
 )
 
-var errNoLanding = errors.New("git state cannot be landed yet; commit by path")
+// patience bounds the calls that have no context, during which a program in the view waits.
+const patience = 30 * time.Second
 
 // Position implements overlaystore.Repositories.
-func (w *Workspace) Position(string) string { return "" }
+func (w *Workspace) Position(dir string) string {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	return landing.Position(ctx, w.paths, dir)
+}
 
 // Inspect implements overlaystore.Repositories.
-func (w *Workspace) Inspect(context.Context, overlaystore.GitState) (overlaystore.GitReport, error) {
-	return overlaystore.GitReport{}, nil
+func (w *Workspace) Inspect(ctx context.Context, state overlaystore.GitState) (overlaystore.GitReport, error) {
+	return landing.Inspect(ctx, w.indexes, state)
 }
 
 // Prepare implements overlaystore.Repositories.
-func (w *Workspace) Prepare(_ context.Context, state overlaystore.GitState, _ bool) (overlaystore.GitPlan, error) {
-	if len(state.Staged) > 0 {
-		return overlaystore.GitPlan{}, errNoLanding
-	}
-	return overlaystore.GitPlan{}, nil
+func (w *Workspace) Prepare(ctx context.Context, state overlaystore.GitState, dryRun bool) (overlaystore.GitPlan, error) {
+	return landing.Prepare(ctx, w.indexes, state, dryRun)
 }
 
 // Apply implements overlaystore.Repositories.
-func (w *Workspace) Apply(context.Context, []byte) error { return nil }
+func (w *Workspace) Apply(ctx context.Context, plan []byte) error {
+	return intent.Apply(ctx, w.indexes, plan)
+}
 
 // Revert implements overlaystore.Repositories.
-func (w *Workspace) Revert(context.Context, []byte) error { return nil }
+func (w *Workspace) Revert(ctx context.Context, plan []byte) error {
+	return intent.Revert(ctx, w.indexes, plan)
+}
 
 // CheckRevert implements overlaystore.Repositories.
-func (w *Workspace) CheckRevert(context.Context, []byte) ([]overlaystore.Failure, error) {
-	return nil, nil
-}
-
-// BranchOptions describes the commit that CommitBranch makes.
-type BranchOptions struct {
-	Name, Message string
-	Env           []string
-}
-
-// CommitBranch writes diffs as a commit on a new branch.
-func (w *Workspace) CommitBranch(context.Context, []overlaystore.FileDiff, BranchOptions) (string, error) {
-	return "", errors.New("commit --branch is not available yet")
+func (w *Workspace) CheckRevert(ctx context.Context, plan []byte) ([]overlaystore.Failure, error) {
+	return intent.CheckRevert(ctx, w.indexes, plan)
 }

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"stagefs/gitctl/internal/repo"
 	"stagefs/overlaystore"
@@ -93,13 +92,13 @@ func (w *Workspace) Cosmetic(path string, before, after io.Reader) bool {
 	if !ok || !slices.Equal(place.Names, []string{"index"}) {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	config, err := repo.ReadConfig(ctx, repo.Disk(place.Repository.CommonDir))
 	if err != nil {
 		return false
 	}
-	file := repo.IndexFile{Content: before, GitDir: repo.Disk(place.Repository.GitDir), CommonDir: place.Repository.CommonDir, Format: config.Format()}
+	file := repo.IndexFile{Content: before, GitDir: repo.Disk(place.Repository.GitDir), Format: config.Format()}
 	old, err := w.indexes.Read(ctx, file)
 	if err != nil {
 		return false

@@ -10,6 +10,7 @@ package gitcmd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -145,7 +146,7 @@ func (g Git) Feed(ctx context.Context, produce func(io.Writer) error, args ...st
 	default:
 		// Git gave up first, so its message is the one that explains.
 		reader.CloseWithError(err)
-		<-produced
+		err = cmp.Or(err, <-produced)
 	}
 	return stdout.String(), err
 }

@@ -175,9 +175,7 @@ func (b *batch) answer(ctx context.Context, tree *workTree) error {
 func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, error) {
 	var inReal repo.Index
 	var format repo.Format
-	var commonDir string
 	if tree.real != nil {
-		commonDir = tree.real.CommonDir
 		var err error
 		if inReal, format, err = realIndex(ctx, b.indexes, *tree.real); err != nil {
 			return nil, err
@@ -185,7 +183,7 @@ func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, 
 	} else if config, err := repo.ReadConfig(ctx, b.viewCommonDir(tree.dir)); err == nil {
 		format = config.Format()
 	}
-	inView, err := b.indexes.Of(ctx, b.viewGitDir(tree.dir), commonDir, format)
+	inView, err := b.indexes.Of(ctx, b.viewGitDir(tree.dir), format)
 	// An index that the session damaged must not stop status and discard.
 	if err != nil && gitcmd.ExitCode(err) < 0 {
 		return nil, err
@@ -198,7 +196,7 @@ func realIndex(ctx context.Context, indexes *repo.Indexes, repository repo.Repos
 	if err != nil {
 		return nil, repo.Format{}, err
 	}
-	index, err := indexes.Of(ctx, repo.Disk(repository.GitDir), repository.CommonDir, config.Format())
+	index, err := indexes.Of(ctx, repo.Disk(repository.GitDir), config.Format())
 	return index, config.Format(), err
 }
 

@@ -149,7 +149,7 @@ func writeBlob(stream io.Writer, mark int, version *overlaystore.Version) error 
 func Mode(mode fs.FileMode) string {
 	switch {
 	case mode&fs.ModeSymlink != 0:
-		return "120000"
+		return repo.ModeLink
 	case mode&0o100 != 0:
 		return "100755"
 	default:

@@ -2,6 +2,9 @@ package repo
 
 import (
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -59,4 +62,13 @@ func (f Format) ZeroID() string {
 		return strings.Repeat("0", 64)
 	}
 	return strings.Repeat("0", 40)
+}
+
+// EmptyID returns the name of the empty object of a kind, "blob" or "tree".
+func (f Format) EmptyID(kind string) string {
+	header := []byte(kind + " 0\x00")
+	if f.SHA256 {
+		return fmt.Sprintf("%x", sha256.Sum256(header))
+	}
+	return fmt.Sprintf("%x", sha1.Sum(header))
 }

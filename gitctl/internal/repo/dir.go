@@ -119,6 +119,25 @@ func WriteFile(path string, content io.Reader, mode fs.FileMode) error {
 	return errors.Join(err, file.Close())
 }
 
+// Publish syncs a file, renames it to target, and syncs the directory.
+func Publish(file, target string) error {
+	if err := syncPath(file); err != nil {
+		return err
+	}
+	if err := os.Rename(file, target); err != nil {
+		return err
+	}
+	return syncPath(filepath.Dir(target))
+}
+
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
 func unlessMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
 		return nil

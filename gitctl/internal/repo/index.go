@@ -15,6 +15,13 @@ import (
 	"stagefs/gitctl/internal/gitcmd"
 )
 
+// The modes of entries that are no regular files.
+const (
+	ModeLink      = "120000"
+	ModeSubmodule = "160000"
+	ModeDir       = "040000"
+)
+
 // Entry is an entry of an index, without its cached stat data.
 type Entry struct {
 	Path, Mode, ID string
@@ -23,12 +30,13 @@ type Entry struct {
 	SkipWorktree, AssumeUnchanged bool
 }
 
-// Index is sorted by path, then by stage.
+// Index is sorted by path, then by stage. In a sparse one, an entry may stand for a whole
+// directory: see Expand.
 type Index []Entry
 
 // ListIndex reads the index that git uses.
-func ListIndex(ctx context.Context, git gitcmd.Git) (Index, error) {
-	out, err := git.Output(ctx, "", "ls-files", "--stage", "-v", "-z")
+func ListIndex(ctx context.Context, git gitcmd.Git, options ...string) (Index, error) {
+	out, err := git.Output(ctx, "", append([]string{"ls-files", "--stage", "-v", "-z"}, options...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +57,7 @@ func ListIndex(ctx context.Context, git gitcmd.Git) (Index, error) {
 	return index, nil
 }
 
-// SetEntries puts entries into the index that git uses. One with the mode "0" removes its path.
+// SetEntries puts entries into the index that git uses.
 func SetEntries(ctx context.Context, git gitcmd.Git, entries []Entry) error {
 	var input strings.Builder
 	for _, entry := range entries {
@@ -83,9 +91,7 @@ type IndexFile struct {
 	Content io.Reader
 	// GitDir holds the shared part of a split index.
 	GitDir Dir
-	// CommonDir, if set, is the real repository with the trees that a sparse index names.
-	CommonDir string
-	Format    Format
+	Format Format
 }
 
 // Indexes reads index files, and remembers the latest few by their content.
@@ -102,10 +108,10 @@ type knownIndex struct {
 }
 
 // Of reads the index of a git directory. A missing one is empty.
-func (c *Indexes) Of(ctx context.Context, gitDir Dir, commonDir string, format Format) (Index, error) {
+func (c *Indexes) Of(ctx context.Context, gitDir Dir, format Format) (Index, error) {
 	var index Index
 	err := gitDir.Stream("index", func(content io.Reader) (err error) {
-		index, err = c.Read(ctx, IndexFile{Content: content, GitDir: gitDir, CommonDir: commonDir, Format: format})
+		index, err = c.Read(ctx, IndexFile{Content: content, GitDir: gitDir, Format: format})
 		return err
 	})
 	return index, err
@@ -133,7 +139,7 @@ func (c *Indexes) Read(ctx context.Context, file IndexFile) (Index, error) {
 	if err := shadow.PutIndex(content, file.GitDir); err != nil {
 		return nil, err
 	}
-	index, err := ListIndex(ctx, shadow.Borrowing(file.CommonDir))
+	index, err := shadow.listIndex(ctx, content)
 	if err != nil {
 		return nil, err
 	}
@@ -161,3 +167,6 @@ func (s *Shadow) PutIndex(content []byte, gitDir Dir) error {
 	}
 	return WriteFile(filepath.Join(s.Dir, "index"), bytes.NewReader(content), 0o600)
 }
+
+// Removal returns the entry that takes path out of an index.
+func (f Format) Removal(path string) Entry { return Entry{Path: path, Mode: "0", ID: f.ZeroID()} }

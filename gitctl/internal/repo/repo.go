@@ -125,3 +125,9 @@ func Below(dir, path string) (string, bool) {
 	}
 	return strings.CutPrefix(path, dir+"/")
 }
+
+// OwnIndex returns git working on a private index file, which leaves nothing in the repository.
+func OwnIndex(git gitcmd.Git, file string) gitcmd.Git {
+	return git.WithEnv("GIT_INDEX_FILE="+file).
+		WithConfig("core.splitIndex=false", "core.sparseCheckout=false", "index.sparse=false", "core.ignoreStat=false")
+}

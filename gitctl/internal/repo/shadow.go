@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -46,9 +47,6 @@ func (w Workspace) NewShadow(format Format) (*Shadow, error) {
 // Borrowing returns a Git that also reads the objects of a real repository. A command that writes
 // an object which that repository has updates the time of its file.
 func (s *Shadow) Borrowing(commonDir string) gitcmd.Git {
-	if commonDir == "" {
-		return s.Git
-	}
 	return s.Git.WithEnv("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + Quote(filepath.Join(commonDir, "objects")))
 }
 
@@ -63,4 +61,19 @@ func Quote(path string) string {
 		}
 	}
 	return `"` + quoted.String() + `"`
+}
+
+// Missing returns those of names that git cannot resolve to an object.
+func Missing(ctx context.Context, git gitcmd.Git, names []string) ([]string, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	out, err := git.Output(ctx, gitcmd.Join(names, "\n"), "cat-file", "--batch-check=%(objectname)", "--buffer")
+	var missing []string
+	for _, line := range gitcmd.Split(out, "\n") {
+		if name, ok := strings.CutSuffix(line, " missing"); ok {
+			missing = append(missing, name)
+		}
+	}
+	return missing, err
 }
