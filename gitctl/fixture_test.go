@@ -20,6 +20,18 @@ import (
 	"stagefs/overlaystore"
 )
 
+const gitConfig = `[user]
+name = Owner
+email = owner@example.com
+[init]
+defaultBranch = main
+defaultRefFormat = files
+[protocol "file"]
+allow = always
+[advice]
+sparseIndexExpanded = false
+`
+
 func TestMain(m *testing.M) {
 	if verb := os.Getenv("VICTIM"); verb != "" {
 		if err := victim(verb); err != nil {
@@ -34,8 +46,7 @@ func TestMain(m *testing.M) {
 	}
 	home, err := os.MkdirTemp("", "gitctl-home")
 	if err == nil {
-		err = os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(
-			"[user]\nname = Owner\nemail = owner@example.com\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n"), 0o600)
+		err = os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(gitConfig), 0o600)
 	}
 	if err != nil {
 		panic(err)

@@ -61,6 +61,10 @@ func TestIgnored(t *testing.T) {
 			ignored: []string{"new/a.o", "new/a.p", "cache/clone/f", "cache/clone/.git/HEAD", "cache/clone/deep/f", "cache/clone/"},
 			kept:    []string{"new/t.o", "new/cache", "new/.git/logs/HEAD", "new/.git/logs/", "new/", ".git/logs/HEAD"},
 		},
+		"everything but": {
+			setup: oneCommit + "echo '*' > .git/info/exclude", session: `printf '!d/\n' > .gitignore; mkdir -p d/d; printf '*\n!d/' > d/.gitignore`,
+			ignored: []string{"e/", "d", "d/e/", "d/d/f", "e/d/"}, kept: []string{"d/", "d/d/"},
+		},
 		"a deleted directory keeps its rules": {
 			setup: oneCommit + "mkdir venv; echo '*' > venv/.gitignore", session: "rm -r venv",
 			ignored: []string{"venv/bin/python"}, kept: []string{"venv/"},

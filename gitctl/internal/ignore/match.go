@@ -25,9 +25,12 @@ func request(path string) string { return "./" + path + "\x00" }
 
 func ignores(reply []string) bool { return reply[2] != "" && reply[2][0] != '!' }
 
-// match runs the queries against a skeleton of the view: its rule files, and the directories asked
-// about, since git looks at the disk to tell those from files. It returns the queries that need
-// another round because their file has the name of a directory in this skeleton.
+// probe stands in for a directory, which git tells from a file only by looking at the disk. Every
+// rule file ends by exempting this name, so DIR/probe is ignored exactly when DIR is.
+const probe = "stagefs-probe-7f3a9c"
+
+// match runs the queries against a skeleton of the view that holds only its rule files. It returns
+// those that need another round, because their file has the name of a directory in this skeleton.
 func (b *batch) match(ctx context.Context, tree *workTree, queries []query) (later []query, err error) {
 	shadow, err := b.workspace.NewShadow(repo.Format{})
 	if err != nil {
@@ -51,7 +54,11 @@ func (b *batch) match(ctx context.Context, tree *workTree, queries []query) (lat
 			continue
 		}
 		now = append(now, q)
-		input.WriteString(request(q.path))
+		if q.dir {
+			input.WriteString(request(q.path + "/" + probe))
+		} else {
+			input.WriteString(request(q.path))
+		}
 	}
 	out, err := git.WithEnv("GIT_FLUSH=0").Output(ctx, input.String(), checkIgnoreArgs()...)
 	if err != nil && gitcmd.ExitCode(err) != 1 {
@@ -86,43 +93,32 @@ func (s skeleton) mkdir(dir string) error {
 }
 
 func (b *batch) build(frame skeleton, tree *workTree, queries []query) error {
-	if err := frame.mkdir("."); err != nil {
-		return err
-	}
 	parents := map[string]bool{}
 	for _, q := range queries {
-		if q.dir {
-			if err := frame.mkdir(q.path); err != nil && !tooLong(err) {
-				return err
-			}
-		}
 		for dir := path.Dir(q.path); !parents[dir]; dir = path.Dir(dir) {
 			parents[dir] = true
 		}
 	}
 	for dir := range parents {
-		source, ok := b.rulesIn(path.Join(tree.dir, dir))
-		if !ok || frame.made[path.Join(dir, ".gitignore")] {
-			continue
+		var rules string
+		if source, ok := b.rulesIn(path.Join(tree.dir, dir)); ok {
+			// Git, too, goes on without a rule file that it cannot read.
+			rules, _ = source.Read(".gitignore")
 		}
-		// Git, too, goes on without a rule file that it cannot read.
-		rules, _ := source.Read(".gitignore")
-		if rules == "" {
+		if rules == "" && dir != "." {
 			continue
 		}
 		err := frame.mkdir(dir)
 		if err == nil {
-			err = os.WriteFile(filepath.Join(frame.root, dir, ".gitignore"), []byte(rules), 0o600)
+			err = os.WriteFile(filepath.Join(frame.root, dir, ".gitignore"), []byte(rules+"\n!"+probe+"\n"), 0o600)
 		}
-		if err != nil && !tooLong(err) {
+		// Git could not open so long a path either.
+		if err != nil && !errors.Is(err, syscall.ENAMETOOLONG) {
 			return err
 		}
 	}
 	return nil
 }
-
-// tooLong reports a path that git could not look at either.
-func tooLong(err error) bool { return errors.Is(err, syscall.ENAMETOOLONG) }
 
 // gitFor adds the rules that lie outside the work tree.
 func (b *batch) gitFor(ctx context.Context, tree *workTree, shadow *repo.Shadow, workTree string) (gitcmd.Git, error) {
