@@ -61,6 +61,10 @@ func TestIgnored(t *testing.T) {
 			ignored: []string{"new/a.o", "new/a.p", "cache/clone/f", "cache/clone/.git/HEAD", "cache/clone/deep/f", "cache/clone/"},
 			kept:    []string{"new/t.o", "new/cache", "new/.git/logs/HEAD", "new/.git/logs/", "new/", ".git/logs/HEAD"},
 		},
+		"a directory named .gitignore": {
+			setup: oneCommit + "echo '*.o' > .git/info/exclude", session: "mkdir -p .gitignore/d; echo x | tee .gitignore/{,d/}.gitignore",
+			ignored: []string{"a.o", ".gitignore/d/a.o"}, kept: []string{".gitignore/", ".gitignore/a"},
+		},
 		"everything but": {
 			setup: oneCommit + "echo '*' > .git/info/exclude", session: `printf '!d/\n' > .gitignore; mkdir -p d/d; printf '*\n!d/' > d/.gitignore`,
 			ignored: []string{"e/", "d", "d/e/", "d/d/f", "e/d/"}, kept: []string{"d/", "d/d/"},

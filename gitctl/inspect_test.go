@@ -111,6 +111,19 @@ func TestAncestors(t *testing.T) {
 	}
 }
 
+func TestAncestorsThatCannotBeRead(t *testing.T) {
+	f := newFixture(t, oneCommit)
+	f.inView("git tag pin; echo session > a")
+	f.inReal("save a; echo 'a filter=broken' > .git/info/attributes; git config filter.broken.smudge false; git config filter.broken.required true")
+	if _, err := f.Inspect(t.Context(), f.state()); err == nil {
+		t.Error("a failing filter went unnoticed")
+	}
+	f.inReal("git update-ref HEAD $(git commit-tree -m new HEAD^{tree}); git reflog expire --expire=all --all; git prune")
+	if report := f.inspect(); report.Ancestors != nil || !report.Repositories[0].HeadMoved {
+		t.Errorf("with the pinned commit pruned: got %+v", report)
+	}
+}
+
 func TestUpstreamAloneIsAbsorbed(t *testing.T) {
 	f := newFixture(t, oneCommit)
 	f.inView("git branch -q --track topic main")

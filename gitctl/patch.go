@@ -6,6 +6,8 @@ import (
 	"crypto/rand"
 	"fmt"
 	"io"
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -49,11 +51,11 @@ func (w *Workspace) Patch(ctx context.Context, diffs []overlaystore.FileDiff, op
 	for _, diff := range diffs {
 		gitDir, inside := enclosingGitDir(diff.Path)
 		switch {
-		case !inside:
-			ordinary = append(ordinary, diff)
-		case w.Role(diff.Path) == overlaystore.RoleGuarded:
+		case inside && w.Role(diff.Path) == overlaystore.RoleGuarded, isGitmodulesLink(diff):
 			diff.Path = strings.ReplaceAll(diff.Path, ".git", disguise)
 			guarded = append(guarded, diff)
+		case !inside:
+			ordinary = append(ordinary, diff)
 		case !mentioned[gitDir]:
 			mentioned[gitDir] = true
 			fmt.Fprintf(&text, "# Left out, since a patch cannot hold a git directory: %s\n", repo.Quote(gitDir))
@@ -115,10 +117,16 @@ func (w *Workspace) diff(ctx context.Context, diffs []overlaystore.FileDiff, det
 }
 
 // enclosingGitDir cuts a path after the first component that git takes for ".git".
-func enclosingGitDir(path string) (string, bool) {
-	names := strings.Split(path, "/")
+func enclosingGitDir(file string) (string, bool) {
+	names := strings.Split(file, "/")
 	at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, ".git") })
 	return strings.Join(names[:at+1], "/"), at >= 0
+}
+
+// isGitmodulesLink reports the one other path that git refuses.
+func isGitmodulesLink(diff overlaystore.FileDiff) bool {
+	isLink := func(v *overlaystore.Version) bool { return v != nil && v.Mode&fs.ModeSymlink != 0 }
+	return path.Base(diff.Path) == ".gitmodules" && (isLink(diff.Old) || isLink(diff.New))
 }
 
 // checkSizes refuses at once a file that cannot fit. One that keeps its size may only have been

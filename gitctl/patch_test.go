@@ -65,10 +65,10 @@ func TestPatchStatistics(t *testing.T) {
 
 func TestPatchShowsGitDirectoriesAsComments(t *testing.T) {
 	f := newFixture(t, oneCommit)
-	f.inView("echo 'echo hooked' > .git/hooks/pre-commit; git init -q new; echo n > new/f")
+	f.inView("echo 'echo hooked' > .git/hooks/pre-commit; git init -q new; echo n > new/f; ln -s a .gitmodules")
 	patch, err := f.Patch(t.Context(), f.diffs(), PatchOptions{})
 	check(t, err)
-	for _, want := range []string{"# +++ b/.git/hooks/pre-commit\n", "# +echo hooked\n", `directory: "new/.git"`} {
+	for _, want := range []string{"# +++ b/.git/hooks/pre-commit\n", "# +echo hooked\n", "# +++ b/.gitmodules\n", `directory: "new/.git"`} {
 		if strings.Count(string(patch.Text), want) != 1 {
 			t.Errorf("want %q once in\n%s", want, patch.Text)
 		}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -99,7 +101,7 @@ func (b *batch) build(frame skeleton, tree *workTree, queries []query) error {
 			parents[dir] = true
 		}
 	}
-	for dir := range parents {
+	for _, dir := range slices.Sorted(maps.Keys(parents)) {
 		var rules string
 		if source, ok := b.rulesIn(path.Join(tree.dir, dir)); ok {
 			// Git, too, goes on without a rule file that it cannot read.
@@ -112,8 +114,9 @@ func (b *batch) build(frame skeleton, tree *workTree, queries []query) error {
 		if err == nil {
 			err = os.WriteFile(filepath.Join(frame.root, dir, ".gitignore"), []byte(rules+"\n!"+probe+"\n"), 0o600)
 		}
-		// Git could not open so long a path either.
-		if err != nil && !errors.Is(err, syscall.ENAMETOOLONG) {
+		// Leave out a path too long for git to open, and what is in a directory named .gitignore.
+		isErr := func(errno error) bool { return errors.Is(err, errno) }
+		if err != nil && !slices.ContainsFunc([]error{syscall.ENAMETOOLONG, syscall.EEXIST, syscall.ENOTDIR}, isErr) {
 			return err
 		}
 	}

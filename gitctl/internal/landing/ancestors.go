@@ -25,7 +25,11 @@ func (in *inspection) addAncestors(ctx context.Context, s *survey, w *worktree) 
 	if pinned == "" {
 		pinned = s.format.EmptyID("tree")
 	}
-	out, err := s.git().Output(ctx, "", "diff-tree", "-r", "-z", "--no-renames", pinned, w.real.Commit)
+	// The owner may have rewritten and pruned it.
+	if gone, err := repo.Missing(ctx, s.git(), []string{pinned}); gone != nil || err != nil {
+		return err
+	}
+	out, err := w.Git().Output(ctx, "", "diff-tree", "-r", "-z", "--no-renames", pinned, w.real.Commit)
 	if err != nil {
 		return err
 	}

@@ -127,7 +127,9 @@ func (in *inspection) add(ctx context.Context, s *survey) error {
 		}
 		entry.Path, entry.Branch, entry.HeadMoved = w.dir, w.view.Branch(), w.base != w.real
 		if err := in.addAncestors(ctx, s, w); err != nil {
-			return err
+			// Not wrapped, so that it is not taken for damage and passed over: without the
+			// ancestors, a commit could revert the owner's.
+			return fmt.Errorf("reading the commit that the session is pinned at: %v", err)
 		}
 		var err error
 		if entry.NewCommits, err = s.countNewCommits(ctx, s.tipsOf(w)); err != nil {
@@ -172,6 +174,13 @@ func (s *survey) describeWork(out io.Writer) error {
 			return err
 		}
 		fmt.Fprintf(out, "stash %q %s %q\n", s.dir, s.view.refs[stashRef], log)
+	}
+	if s.touched("shallow") {
+		cut, err := shallowCommits(s.view.dir)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "shallow %q %s\n", s.dir, cut)
 	}
 	for _, file := range s.stagedMatching(lfsObject) {
 		fmt.Fprintf(out, "lfs %q %q\n", s.dir, file)

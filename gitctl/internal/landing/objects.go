@@ -157,7 +157,8 @@ func (s *survey) importShallow(ctx context.Context) error {
 	git := s.base.shadow.Borrowing(s.real.CommonDir)
 	var cut []string
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(inView, inReal)))) {
-		if !slices.Contains(inView, id) || !slices.Contains(inReal, id) {
+		_, cutInView := slices.BinarySearch(inView, id)
+		if _, cutInReal := slices.BinarySearch(inReal, id); cutInView != cutInReal {
 			parents, err := git.Output(ctx, "", "rev-parse", id+"^@")
 			if err != nil {
 				return err
