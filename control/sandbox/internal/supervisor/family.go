@@ -19,19 +19,19 @@ const (
 
 // family is the command and all its descendants.
 type family struct {
-	command        int
-	commandStopped chan bool       // the latest of stopped (true) and continued (false)
-	commandExited  chan struct{}   // closed once status is set
-	status         unix.WaitStatus // the command's
-	gone           chan struct{}   // closed when no descendant is left
+	command       int
+	commandPaused chan unix.WaitStatus // its latest stop or continuation
+	commandExited chan struct{}        // closed once status is set
+	status        unix.WaitStatus      // the command's
+	gone          chan struct{}        // closed when no descendant is left
 }
 
 func watchFamily(command int) *family {
 	f := &family{
-		command:        command,
-		commandStopped: make(chan bool, 1),
-		commandExited:  make(chan struct{}),
-		gone:           make(chan struct{}),
+		command:       command,
+		commandPaused: make(chan unix.WaitStatus, 1),
+		commandExited: make(chan struct{}),
+		gone:          make(chan struct{}),
 	}
 	go f.reap()
 	return f
@@ -49,10 +49,10 @@ func (f *family) reap() {
 		case pid != awaited:
 		case status.Stopped() || status.Continued():
 			select {
-			case <-f.commandStopped:
+			case <-f.commandPaused:
 			default:
 			}
-			f.commandStopped <- status.Stopped()
+			f.commandPaused <- status
 		default:
 			f.status, awaited = status, 0
 			close(f.commandExited)

@@ -9,11 +9,11 @@ import (
 // job delivers signals to the command. For a foreground command it also keeps up the pretence,
 // towards the user's shell, that the caller and the command are one process.
 type job struct {
-	pid         int
-	caller      int
-	callerGroup int
-	terminal    int  // the controlling terminal, or -1
-	stopped     bool // the command is stopped, and the caller with it
+	pid           int
+	caller        int
+	callerGroup   int
+	terminal      int // the controlling terminal, or -1
+	callerStopped bool
 }
 
 func newJob(plan Plan, pid, caller int) *job {
@@ -36,16 +36,15 @@ func (j *job) signal(request signalRequest) {
 	switch {
 	case !request.Forwarded:
 	case request.Signal == unix.SIGCONT:
-		if j.stopped && !sharesGroup {
+		// The shell's fg reaches the caller's group, and no other.
+		if j.callerStopped && !sharesGroup {
+			j.callerStopped = false
 			if j.terminalGroup() == j.callerGroup {
 				j.giveTerminal(group)
 			}
 			_ = unix.Kill(-group, unix.SIGCONT)
-			return
 		}
-		if !j.stopped {
-			return
-		}
+		return
 	case sharesGroup && j.sentByTerminal(request.Signal):
 		return // many programs take a second Ctrl-C as the order to quit at once
 	}
@@ -66,15 +65,25 @@ func (j *job) sentByTerminal(signal unix.Signal) bool {
 
 // mirror stops and continues the caller with the command, which may have stopped only itself.
 // Without a terminal there is no job control, and nobody who would continue the caller.
-func (j *job) mirror(stopped bool) {
-	j.stopped = stopped
+func (j *job) mirror(change unix.WaitStatus) {
 	if j.terminal < 0 || unix.Getppid() != j.caller {
 		return
 	}
-	if stopped {
+	session, _ := unix.Getsid(0)
+	switch {
+	case change.Continued():
+		if j.callerStopped {
+			j.callerStopped = false
+			_ = unix.Kill(j.caller, unix.SIGCONT)
+		}
+	case j.callerGroup != session:
+		j.callerStopped = true
 		_ = unix.Kill(j.caller, unix.SIGTSTP)
-	} else {
-		_ = unix.Kill(j.caller, unix.SIGCONT)
+	case change.StopSignal() == unix.SIGTSTP:
+		// No shell is there to type fg in, as under `ssh -t`. The kernel drops Ctrl-Z for such a
+		// group, but takes this process, the command's parent, for that shell.
+		_ = unix.Kill(-j.callerGroup, unix.SIGCONT)
+		_ = unix.Kill(j.pid, unix.SIGCONT)
 	}
 }
 

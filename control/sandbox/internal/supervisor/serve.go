@@ -139,8 +139,8 @@ func supervise(plan Plan, command *job, heard orders) Outcome {
 		select {
 		case request := <-heard.signals:
 			command.signal(request)
-		case stopped := <-family.commandStopped:
-			command.mirror(stopped)
+		case change := <-family.commandPaused:
+			command.mirror(change)
 		case <-family.commandExited:
 			running = false
 		case <-heard.end:
