@@ -36,7 +36,7 @@ func TestInspect(t *testing.T) {
 		"detached":            {session: "git switch -q --detach; save c", want: repository{NewCommits: 1}, pending: true},
 		"the owner committed": {session: "save c", owner: "save d", want: repository{Branch: "main", NewCommits: 1, HeadMoved: true}, pending: true},
 		"pinned, no change":   {owner: "save d", want: repository{Branch: "main", HeadMoved: true}},
-		"the owner branched":  {owner: "git switch -qc t; cp .git/HEAD ../base/.git; cp -r .git/refs ../base/.git; cp -r ../base/.git ../view", want: repository{Branch: "t"}},
+		"the owner branched":  {owner: "git switch -qc t; for side in base view; do cp -r .git/{HEAD,refs} ../$side/.git; done", want: repository{Branch: "t"}},
 		"the owner switched":  {session: "save c", owner: "git switch -qc t; save d", want: repository{Branch: "main", NewCommits: 1, HeadMoved: true, SwitchedFrom: "main", SwitchedTo: "t"}, pending: true},
 	} {
 		t.Run(name, func(t *testing.T) {

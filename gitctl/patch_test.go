@@ -10,11 +10,13 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"stagefs/overlaystore"
 )
 
 const everyKindOfFile = `seq 100 > text; seq 200 300 > moved; printf '\0\1' > binary; : > empty; echo x > mode; ln -s text link
-	echo f > to-link; ln -s nowhere to-file; echo d > to-dir; mkdir from-dir; echo in > from-dir/f; ln -s from-dir link-to-dir
+	echo f > to-link; ln -s nowhere to-file; echo d > to-dir; mkdir from-dir; echo in > from-dir/f
 	printf 'a\r\nb' > crlf; echo gone > gone; seq 400 500 > sinks; mkdir rises; seq 600 700 > rises/f; seq 800 900 > replaced
 	printf '* text=auto\ncrlf -text\n' > .gitattributes
 `
@@ -22,7 +24,7 @@ const everyKindOfFile = `seq 100 > text; seq 200 300 > moved; printf '\0\1' > bi
 const everyKindOfChange = `sed -i 50d text; mv moved 'moved here'; printf '\0\2' > binary; rm empty; : > new-empty; chmod +x mode
 	ln -sfn binary link; rm to-link; ln -s text to-link; rm to-file; echo now > to-file
 	rm to-dir; mkdir to-dir; echo below > to-dir/f; rm -r from-dir; echo flat > from-dir
-	rm link-to-dir; mkdir link-to-dir; echo through > link-to-dir/f; printf 'a\r\nc' > crlf; rm gone
+	printf 'a\r\nc' > crlf; rm gone
 	mv sinks s; mkdir sinks; mv s sinks/f; mv rises/f r; rmdir rises; mv r rises; mv replaced elsewhere; ln -s elsewhere replaced
 	for name in $'new\nline' $'\xff\xfe' '"quoted"' ' space ' $'tab\t' '-dash' ':(glob)*' 'back\slash'; do echo "$name" > "./$name"; done
 	head -c 3000000 /dev/urandom > big
@@ -48,6 +50,37 @@ func TestPatchApplies(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Few names and few contents make renames cross with files that become directories and links.
+func TestPatchAppliesBetweenRandomTrees(t *testing.T) {
+	entry := rapid.Custom(func(t *rapid.T) string {
+		name := strings.Join(rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b"}), 1, 3).Draw(t, "path"), "/")
+		create := rapid.SampledFrom([]string{"seq 50 >", "seq 51 >", "seq 100 150 >", ": >", "head -c 99 /dev/zero >", "ln -s nowhere"}).Draw(t, "kind")
+		return fmt.Sprintf("[ -e %[1]s -o -L %[1]s ] || ! mkdir -p %[2]s || %[3]s %[1]s;", name, filepath.Dir(name), create)
+	})
+	f := newFixture(t, "")
+	rapid.Check(t, func(rt *rapid.T) {
+		f.inReal("rm -rf a b;" + strings.Join(rapid.SliceOfN(entry, 0, 5).Draw(rt, "before"), ""))
+		f.newSession()
+		f.inView("rm -rf a b;" + strings.Join(rapid.SliceOfN(entry, 0, 5).Draw(rt, "after"), ""))
+		patch, err := f.Patch(t.Context(), f.diffs(), PatchOptions{})
+		check(t, err)
+		check(t, os.WriteFile(filepath.Join(f.real, "../patch"), patch.Text, 0o600))
+		out := f.inReal("git apply ../patch 2>&1 || true")
+		if left := differing(snapshot(t, f.real), snapshot(t, f.view)); len(left) > 0 {
+			rt.Fatalf("still different: %q\n%s\n%+v", left, out, patch.Files)
+		}
+	})
+}
+
+func TestPatchMovesALinkOutOfTheWayOfADirectory(t *testing.T) {
+	f := newFixture(t, "ln -s nowhere a")
+	f.inView("mv a b; mkdir a; echo new > a/f")
+	patch, err := f.Patch(t.Context(), f.diffs(), PatchOptions{})
+	check(t, err)
+	check(t, os.WriteFile(filepath.Join(f.real, "../patch"), patch.Text, 0o600))
+	f.wantReal("git apply ../patch; cat a/f; readlink b", "new\nnowhere")
 }
 
 func TestPatchStatistics(t *testing.T) {

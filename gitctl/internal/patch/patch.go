@@ -60,6 +60,12 @@ func Diff(ctx context.Context, shadow *repo.Shadow, diffs []overlaystore.FileDif
 	}
 
 	args := []string{"diff-index", "--cached", "--find-renames", "--numstat", "-z"}
+	// A plain rename states no mode, so git apply would not see that the link goes away.
+	if slices.ContainsFunc(before, func(old repo.Entry) bool {
+		return old.Mode == repo.ModeLink && len(repo.Index(after).Under(old.Path)) > 0
+	}) {
+		args = append(args, "--no-renames")
+	}
 	switch detail {
 	case Readable:
 		args = append(args, "--patch")
