@@ -1,0 +1,239 @@
+package view
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Access is a view as a filesystem, addressed by node. Errors are errnos, or damage to the store.
+// Permissions are the caller's to check. Every Attr that comes from looking up or making a name
+// holds its node until Forget.
+type Access struct {
+	v      *View
+	source Source
+}
+
+// Access returns the view for its mount, or for callers whose changes the mount must be told of.
+func (v *View) Access(source Source) Access { return Access{v, source} }
+
+// Attr describes a node. Times are nanoseconds since 1970.
+type Attr struct {
+	ID, Ino, Rdev         uint64
+	Size, Blocks          int64
+	Atime, Mtime, Ctime   int64
+	Mode, Nlink, UID, GID uint32
+	// Volatile answers may be kept only for a short time: nothing will take them back.
+	Volatile bool
+}
+
+const maxName = 255
+
+func (v *View) directory(id uint64) (*node, error) {
+	d, err := v.node(id)
+	if err == nil && d.dir == nil {
+		return nil, unix.ENOTDIR
+	}
+	return d, err
+}
+
+// Lookup finds a name. If there is none the Attr has ID 0, and says how long that may be believed.
+func (a Access) Lookup(dir uint64, name string) (Attr, error) {
+	v := a.v
+	v.mu.Lock()
+	defer v.unlock()
+	d, err := v.directory(dir)
+	if err != nil {
+		return Attr{}, err
+	}
+	if len(name) > maxName {
+		return Attr{}, unix.ENAMETOOLONG
+	}
+	e := v.child(d, name)
+	if e == nil {
+		return Attr{Volatile: v.promiseBriefly(v.volatile(d))}, nil
+	}
+	a.hold(e.node)
+	return v.attr(e.node), nil
+}
+
+func (a Access) hold(n *node) {
+	if a.source == FromMount {
+		n.lookups++
+	} else {
+		n.holds++
+		a.v.holds++
+	}
+}
+
+// Forget releases count holds on a node. A file with no name lives until the last.
+func (a Access) Forget(id, count uint64) {
+	v := a.v
+	v.mu.Lock()
+	defer v.unlock()
+	n := v.nodes[id]
+	if n == nil || id == RootID {
+		return
+	}
+	if a.source == FromMount {
+		n.lookups -= min(count, n.lookups)
+	} else {
+		n.holds -= count
+		v.holds -= int(count)
+	}
+	v.releaseIfUnused(n)
+}
+
+// GetAttr describes a node.
+func (a Access) GetAttr(id uint64) (Attr, error) {
+	v := a.v
+	v.mu.Lock()
+	defer v.unlock()
+	n, err := v.node(id)
+	if err != nil {
+		return Attr{}, err
+	}
+	switch parent := n.parent(); {
+	case n.dir != nil:
+		if n.dir.watched && v.volatile(n) {
+			v.refreshDir(n)
+		}
+	case n.Borrowed && n.staged && !n.Soft:
+		if file, err := v.openFollowed(n); err == nil {
+			file.Release()
+		}
+	case v.volatile(parent) && v.mirrors(n):
+		v.refresh(parent, n.name(), false)
+	}
+	return v.attr(n), nil
+}
+
+func (v *View) promiseBriefly(volatile bool) bool {
+	if volatile && v.kernel != nil {
+		// The kernel counts in ticks of up to 10 ms, and rounds up.
+		v.shortUntil = time.Now().Add(ShortLife + 20*time.Millisecond)
+	}
+	return volatile
+}
+
+func (v *View) attr(n *node) Attr {
+	nlink := uint32(len(n.links))
+	volatile := v.volatile(n.parent())
+	switch {
+	case n.dir != nil:
+		if v.watch(n); n.staged {
+			v.list(n)
+		}
+		volatile = volatile || v.volatile(n)
+		if nlink = n.realLinks; !n.named() {
+			nlink = 0
+		} else if n.staged {
+			nlink = 2 + n.dir.subdirs
+		}
+	case v.mirrors(n):
+		nlink = max(nlink, n.realLinks)
+	case n.Borrowed && n.staged:
+		volatile = true
+	}
+	return Attr{
+		ID: n.ID, Ino: n.Ino, Rdev: n.Rdev, Size: n.Size, Blocks: v.blocks(n),
+		Atime: n.Atime, Mtime: v.shownMtime(n), Ctime: n.Ctime,
+		Mode: n.Mode, Nlink: nlink, UID: n.UID, GID: n.GID, Volatile: v.promiseBriefly(volatile),
+	}
+}
+
+// blocks measures only what is large enough for holes to matter.
+func (v *View) blocks(n *node) int64 {
+	const page, sector = 4096, 512
+	if n.blocks >= 0 {
+		return n.blocks
+	}
+	if n.IsRegular() && n.Size > 16*page {
+		if file, err := v.open(n); err == nil {
+			defer file.Release()
+			var stat unix.Stat_t
+			if unix.Fstat(file.FD, &stat) == nil {
+				n.blocks = stat.Blocks
+				return n.blocks
+			}
+		}
+	}
+	if n.IsSymlink() {
+		return 0
+	}
+	return (n.Size + page - 1) / page * (page / sector)
+}
+
+// ReadDir emits the names from an offset on, each with the offset after it, until emit refuses
+// one. With hold set, the nodes that it accepts are held, except for "." and "..".
+func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, next uint64, attr Attr) bool) error {
+	v := a.v
+	v.mu.Lock()
+	defer v.unlock()
+	d, err := v.directory(dir)
+	if err != nil {
+		return err
+	}
+	if !d.dir.listed || offset == 0 && v.volatile(d) {
+		v.rescan(d)
+	}
+	if d.dir.err != nil {
+		return d.dir.err
+	}
+	above := d
+	if d.parent() != nil {
+		above = d.parent()
+	}
+	if offset < 1 && !emit(".", 1, Attr{Ino: d.Ino, Mode: d.Mode}) ||
+		offset < dotEntries && !emit("..", dotEntries, Attr{Ino: above.Ino, Mode: above.Mode}) {
+		return nil
+	}
+	for _, e := range d.dir.after(offset) {
+		if e.node == nil {
+			continue
+		}
+		if !emit(e.name, e.cookie, v.attr(e.node)) {
+			break
+		}
+		if hold {
+			a.hold(e.node)
+		}
+	}
+	return nil
+}
+
+// Readlink returns the target of a symbolic link.
+func (a Access) Readlink(id uint64) (string, error) {
+	a.v.mu.Lock()
+	defer a.v.mu.Unlock()
+	n, err := a.v.node(id)
+	if err != nil {
+		return "", err
+	}
+	if !n.IsSymlink() {
+		return "", unix.EINVAL
+	}
+	return n.Target, nil
+}
+
+// StatFS describes the filesystem that staged content goes to.
+func (a Access) StatFS() (stat unix.Statfs_t, err error) {
+	err = unix.Statfs(a.v.Manifest.Path("."), &stat)
+	return stat, err
+}
+
+// changedName reports a name that this caller made, removed or gave to another node.
+func (a Access) changedName(kind EventKind, d *node, name string, old *node) {
+	if a.source != FromMount {
+		a.v.staleName(d, name, old)
+	}
+	a.v.announce(Event{Kind: kind, Source: a.source}, d, name)
+}
+
+// changedNode reports a node that this caller changed.
+func (a Access) changedNode(n *node, what Staleness) {
+	if a.source != FromMount {
+		a.v.staleNode(n, what)
+	}
+	a.v.announce(Event{Kind: Modified, Source: a.source}, n.parent(), n.name())
+}

@@ -1,0 +1,182 @@
+package view
+
+import (
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// version tells whether a real file was written, but unlike an Identity not whether it was linked.
+type version struct {
+	Ino         uint64
+	Size, Mtime int64
+}
+
+func versionOf(identity realtree.Identity) version {
+	return version{identity.Ino, identity.Size, identity.Mtime}
+}
+
+// newBase describes the real file as the view has shown it.
+func (v *View) newBase(n *node, path string) *layer.Base {
+	base := &layer.Base{Meta: n.Meta, Identity: n.Seen, ChangedAt: now()}
+	if first, read := v.reads[path]; read {
+		base.EditedMeanwhile = first != versionOf(n.Seen)
+	}
+	return base
+}
+
+// claim makes a mirror the session's own, before it is changed. Text is kept at once, since a merge
+// needs it; other content stays borrowed until it is written or sealed.
+func (v *View) claim(n *node) error {
+	if !v.mirrors(n) {
+		return nil
+	}
+	if len(n.source()) > maxRealPath {
+		return unix.ENAMETOOLONG
+	}
+	if n.dir != nil {
+		n.Xattrs = layer.PackXattrs(v.Real.Xattrs(n.Origin))
+		v.setBase(n.Origin, v.newBase(n, n.Origin))
+		v.stage(n)
+		v.save(n)
+		return nil
+	}
+	if int(n.realLinks) > len(n.links) {
+		v.findLinks(n)
+	}
+	var text bodies.Hash
+	if n.IsRegular() && n.Borrowed {
+		var err error
+		if text, err = v.keepText(n); err != nil {
+			return err
+		}
+	}
+	if !n.named() {
+		return unix.ESTALE
+	}
+	origin := n.source()
+	n.Xattrs = layer.PackXattrs(v.Real.Xattrs(origin))
+	for _, e := range n.links {
+		path := e.parent.realPath(e.name)
+		base := v.newBase(n, path)
+		base.Hash, base.Kept = text, text.Known()
+		v.setBase(path, base)
+	}
+	n.Mtime = v.shownMtime(n)
+	n.Origin, n.Soft, n.ChangedAt = origin, false, now()
+	v.stage(n)
+	if v.save(n); text.Known() || !n.IsRegular() {
+		v.unborrow(n, text)
+	} else if n.Borrowed {
+		v.staleNode(n, Attributes) // from now on they are promised only briefly
+	}
+	return nil
+}
+
+// keepText stores a mirror's content if it is text, and returns the zero Hash if it is not.
+func (v *View) keepText(n *node) (bodies.Hash, error) {
+	for attempt := 0; ; attempt++ {
+		file, err := v.openFollowed(n)
+		if errors.Is(err, unix.EACCES) {
+			return bodies.Hash{}, nil // a file that cannot be read can still be moved
+		}
+		if err != nil {
+			return bodies.Hash{}, err
+		}
+		content, isText, err := bodies.ReadText(file.FD, n.Size)
+		after, _ := realtree.Fstat(file.FD)
+		file.Release()
+		if err != nil || !isText {
+			return bodies.Hash{}, err
+		}
+		// A file that never stops growing is taken as it was at the last attempt.
+		if after.Identity == n.Seen || attempt == 2 && int64(len(content)) == n.Size {
+			return v.Bodies.Put(content)
+		}
+		if attempt == 2 {
+			return bodies.Hash{}, nil
+		}
+	}
+}
+
+// hide records that the session is about to remove or replace a name. Its content is not kept:
+// deleting a tree should cost no more than its names.
+func (v *View) hide(e *entry) error {
+	if n := e.node; v.mirrors(n) {
+		path := e.parent.realPath(e.name)
+		if len(path) > maxRealPath {
+			return unix.ENAMETOOLONG
+		}
+		v.setBase(path, v.newBase(n, path))
+		n.realLinks -= min(n.realLinks, 1)
+	}
+	return nil
+}
+
+// keepBase stores the text under a name that is getting a new file, as in an editor's save.
+func (v *View) keepBase(d *node, name string) {
+	path := d.realPath(name)
+	if base := v.bases[path]; base != nil {
+		if completed := v.completed(path, base, false); completed != nil {
+			v.setBase(path, completed)
+		}
+	}
+}
+
+// completed returns a copy of base with its text kept or, if wanted, its binary content hashed. It
+// returns nil if there is nothing to add, or the real file is no longer the base.
+func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.Base {
+	if !base.IsRegular() || base.Hash.Known() || !hashBinary && base.Size > bodies.MaxText {
+		return nil
+	}
+	fd, stat, err := v.Real.OpenRegular(path)
+	if err != nil {
+		return nil
+	}
+	defer realtree.Release(fd)
+	if stat.Identity != base.Identity {
+		return nil
+	}
+	complete := *base
+	content, isText, err := bodies.ReadText(fd, base.Size)
+	switch {
+	case err != nil || !isText && !hashBinary:
+		return nil
+	case isText:
+		complete.Hash, err = v.Bodies.Put(content)
+		complete.Kept = true
+	default:
+		complete.Hash, err = bodies.Sum(fd, base.Size)
+	}
+	if stat, _ = realtree.Fstat(fd); err != nil || stat.Identity != base.Identity {
+		return nil
+	}
+	return &complete
+}
+
+// hardLinks remembers a search of the real tree for a while, since claims come in bursts.
+type hardLinks struct {
+	paths   map[uint64][]string
+	expires time.Time
+}
+
+// findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
+func (v *View) findLinks(n *node) {
+	if start := time.Now(); start.After(v.hardLinks.expires) || v.hardLinks.paths[n.Seen.Ino] == nil {
+		v.hardLinks.paths = v.Real.HardLinks()
+		v.hardLinks.expires = time.Now().Add(20 * time.Since(start))
+	}
+	for _, path := range v.hardLinks.paths[n.Seen.Ino] {
+		v.walk(v.root, path)
+	}
+	// A name in a directory that cannot be listed must not start a search for each claim.
+	if v.hardLinks.paths[n.Seen.Ino] == nil {
+		v.hardLinks.paths[n.Seen.Ino] = []string{relpath.Top}
+	}
+}

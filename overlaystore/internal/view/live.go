@@ -1,0 +1,241 @@
+package view
+
+import (
+	"time"
+
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// ShortLife is how long the kernel may keep an answer that no watch stands behind.
+const ShortLife = 40 * time.Millisecond
+
+// run applies the real tree's changes and delivers notices, until stopping is closed.
+func (v *View) run(stopping <-chan struct{}) {
+	for {
+		select {
+		case <-stopping:
+			return
+		case <-v.queue.Ready:
+			v.applyEvents()
+		case <-v.noticed:
+		}
+		v.deliver()
+	}
+}
+
+// Settle returns when the view, and its mount, show every change made before the call.
+func (v *View) Settle() {
+	v.Real.Follow()
+	top, _ := v.Real.Lstat(relpath.Top)
+	v.gate.RLock()
+	v.mu.Lock()
+	if top.Ino != v.root.Seen.Ino {
+		v.queue.Overflow()
+	}
+	v.rescanStaged(v.root, true)
+	expiry := v.shortUntil
+	v.endChange()
+
+	v.Watcher.Drain()
+	v.applyEvents()
+	v.deliver()
+	time.Sleep(time.Until(expiry))
+}
+
+func (v *View) applyEvents() {
+	v.applying.Lock()
+	defer v.applying.Unlock()
+	v.gate.RLock()
+	v.mu.Lock()
+	defer v.endChange()
+	events, overflowed := v.queue.Take()
+	if v.closed {
+		return
+	}
+	if overflowed {
+		v.rescanKnown(v.root)
+	}
+	touched := map[*node]bool{}
+	for _, event := range events {
+		switch d := v.nodes[event.Dir]; {
+		case d == nil || d.Origin == "":
+		case event.Name == "" && d.dir.listed:
+			v.rescan(d)
+		case event.Name == "":
+			d.dir.watched = false
+			v.watch(d)
+		default:
+			if touched[d] = true; d.dir.listed {
+				v.refresh(d, event.Name, event.Written)
+			}
+		}
+	}
+	for d := range touched {
+		v.refreshDir(d)
+	}
+}
+
+func (v *View) refreshDir(d *node) {
+	if d.Origin == "" {
+		return
+	}
+	if stat, _ := v.Real.Lstat(d.Origin); stat.IsDir() {
+		v.followDir(d, stat)
+	}
+}
+
+// volatile reports whether a directory can change without the view being told. d may be nil.
+func (v *View) volatile(d *node) bool { return d != nil && d.Origin != "" && d.dir.watch == 0 }
+
+// watch starts following a real directory, whose times matter even if it is never listed.
+func (v *View) watch(d *node) {
+	if d.dir.watched || d.Origin == "" {
+		return
+	}
+	if fd, err := v.openWatched(d); err == nil {
+		realtree.Release(fd)
+	}
+}
+
+// openWatched opens a directory's origin, and watches it before anything is read from it.
+func (v *View) openWatched(d *node) (int, error) {
+	fd, err := v.Real.OpenDir(d.Origin)
+	watch := 0
+	if err == nil {
+		watch, _ = v.Watcher.Add(fd, v.queue, d.ID)
+		if stat, err := realtree.Fstat(fd); err == nil {
+			v.followDir(d, stat)
+		}
+	}
+	if watch != d.dir.watch {
+		// What the kernel was promised for long can no longer be taken back in time.
+		if watch == 0 {
+			v.staleAll(d)
+		}
+		v.unwatch(d)
+	}
+	d.dir.watched, d.dir.watch = true, watch
+	return fd, err
+}
+
+func (v *View) unwatch(n *node) {
+	if n.dir == nil {
+		return
+	}
+	if n.dir.watch != 0 {
+		v.Watcher.Remove(n.dir.watch, v.queue, n.ID)
+	}
+	n.dir.watched, n.dir.watch = false, 0
+}
+
+// list makes sure that a directory has its real names.
+func (v *View) list(d *node) {
+	if !d.dir.listed {
+		v.rescan(d)
+	}
+}
+
+// rescan compares a whole directory with its origin.
+func (v *View) rescan(d *node) {
+	var found []realtree.Entry
+	var err error
+	if d.Origin == "" {
+		v.unwatch(d)
+	} else if fd, openErr := v.openWatched(d); openErr != nil {
+		err = openErr
+	} else {
+		found, err = realtree.Entries(fd)
+		realtree.Release(fd)
+	}
+	if d.dir.err = nil; err == nil || realtree.Absent(err) {
+		v.reconcileAll(d, found)
+	} else {
+		// Its names may still be reachable one by one.
+		v.unwatch(d)
+		d.dir.err, d.dir.watched = err, true
+		for name := range d.dir.entries {
+			v.refresh(d, name, false)
+		}
+	}
+	d.dir.listed = true
+}
+
+// rescanKnown checks all that was seen at and below d, after events were lost.
+func (v *View) rescanKnown(d *node) {
+	if d.dir.listed {
+		v.rescan(d)
+	} else if d.dir.watched {
+		d.dir.watched = false
+		v.watch(d)
+	}
+	for _, e := range d.dir.entries {
+		if e.node.dir != nil {
+			v.rescanKnown(e.node)
+		}
+	}
+}
+
+// rescanStaged checks the directories that hold changes; with unwatchedOnly, those with no watch.
+func (v *View) rescanStaged(d *node, unwatchedOnly bool) {
+	if !d.staged || v.closed {
+		return
+	}
+	if !unwatchedOnly || v.volatile(d) {
+		v.rescan(d)
+	}
+	if d.dir.subdirs == 0 {
+		return
+	}
+	for _, e := range d.dir.entries {
+		if e.node.dir != nil {
+			v.rescanStaged(e.node, unwatchedOnly)
+		}
+	}
+}
+
+// child returns the entry for a name, or nil.
+func (v *View) child(d *node, name string) *entry {
+	if !d.dir.listed {
+		v.rescan(d)
+		if d.dir.err == nil {
+			return d.dir.entries[name]
+		}
+	}
+	if v.volatile(d) {
+		v.refresh(d, name, false)
+	}
+	return d.dir.entries[name]
+}
+
+// walk returns the node at a path below d, or nil.
+func (v *View) walk(d *node, path string) *node {
+	for name := range relpath.Names(path) {
+		if d.dir == nil {
+			return nil
+		}
+		e := v.child(d, name)
+		if e == nil {
+			return nil
+		}
+		d = e.node
+	}
+	return d
+}
+
+// forgetMirrors gives back the memory and watches of the unchanged directories below d.
+func (v *View) forgetMirrors(d *node) {
+	for _, e := range d.dir.entries {
+		switch n := e.node; {
+		case n.dir == nil:
+		case n.staged:
+			v.forgetMirrors(n)
+		default:
+			for _, child := range n.dir.entries {
+				v.remove(child)
+			}
+			v.unwatch(n)
+			n.dir.listed = false
+		}
+	}
+}

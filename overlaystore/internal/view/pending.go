@@ -1,0 +1,87 @@
+package view
+
+import (
+	"maps"
+	"time"
+
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// State is what a session remembers about its pending work as a whole.
+type State struct {
+	// Since is when the oldest pending change was made; 0 if there is none.
+	Since int64
+	// Positions maps each work tree to where its HEAD was at the session's first change there.
+	Positions map[string]string
+}
+
+// State returns a copy of the state.
+func (v *View) State() State {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return State{v.state.Since, maps.Clone(v.state.Positions)}
+}
+
+// CorrectState replaces the state with what a full look at the session found, unless the session
+// has changed since that revision. A change cannot tell that it is ignored, or has no net effect.
+func (v *View) CorrectState(revision uint64, state State) {
+	v.mu.Lock()
+	defer v.unlock()
+	if v.revision.Load() == revision && (state.Since != v.state.Since || !maps.Equal(state.Positions, v.state.Positions)) {
+		v.setState(state)
+		saveGob(v, stateKey, state)
+	}
+}
+
+func (v *View) setState(state State) {
+	if state.Since != v.state.Since {
+		for n := range v.backdated {
+			v.staleNode(n, Attributes)
+		}
+		clear(v.backdated)
+	}
+	v.state = state
+	v.epoch++
+}
+
+// noteWork records that a directory outside .git is about to change.
+func (v *View) noteWork(d *node) {
+	if v.state.Since == 0 {
+		v.state.Since = now()
+		saveGob(v, stateKey, v.state)
+	}
+	v.notePositions(d)
+}
+
+func (v *View) notePositions(d *node) {
+	for ; d != nil && d.dir.epoch != v.epoch; d = d.parent() {
+		d.dir.epoch = v.epoch
+		if _, noted := v.state.Positions[d.Origin]; noted || d.Origin == "" || d.dir.entries[gitName] == nil {
+			continue
+		}
+		if position := v.Policy.Position(d.Origin); position != "" {
+			if v.state.Positions == nil {
+				v.state.Positions = map[string]string{}
+			}
+			v.state.Positions[d.Origin] = position
+			saveGob(v, stateKey, v.state)
+		}
+	}
+}
+
+// shownMtime keeps output that was built from the real tree from looking newer than the session's
+// sources: an ignored real file never shows a time after the oldest pending change.
+func (v *View) shownMtime(n *node) int64 {
+	if v.state.Since == 0 || n.Mtime < v.state.Since || n.staged || !n.IsRegular() || !n.named() {
+		return n.Mtime
+	}
+	if !n.ignoreKnown {
+		path := n.source()
+		n.ignoreKnown, n.ignored = true, !relpath.InGit(path) && v.Policy.IgnoredInRealTree(path)
+	}
+	if !n.ignored {
+		return n.Mtime
+	}
+	v.backdated[n] = true
+	return v.state.Since - int64(time.Millisecond)
+}

@@ -1,0 +1,147 @@
+package view
+
+import (
+	"errors"
+	"io"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/fdcache"
+	"stagefs/overlaystore/internal/realtree"
+)
+
+// open returns the descriptor of a regular file's content, which the caller must release.
+func (v *View) open(n *node) (*fdcache.File, error) {
+	if n.Borrowed {
+		return v.openFollowed(n)
+	}
+	if n.file.Acquire() {
+		return n.file, nil
+	}
+	var fd int
+	var err error
+	if n.Work != 0 {
+		path := v.Manifest.Path(v.WorkFile(n.Work))
+		if fd, err = unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0); errors.Is(err, unix.ENOENT) {
+			err = &bodies.DamageError{Path: path, Missing: true}
+		}
+	} else {
+		fd, err = v.Bodies.Open(n.Body)
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.file = v.Files.Add(fd)
+	return n.file, nil
+}
+
+// openSource opens the real file of a borrowed node, or fails with ESTALE if that has gone.
+func (v *View) openSource(n *node) (*fdcache.File, error) {
+	fd, stat, err := v.Real.OpenRegular(n.source())
+	// A file that was only moved or chmodded has nothing but its origin, whatever is there now.
+	if err == nil && !n.is(stat) && (!n.staged || n.Soft) {
+		realtree.Release(fd)
+		err = unix.ESTALE
+	}
+	if realtree.Absent(err) {
+		err = unix.ESTALE
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.file = v.Files.Add(fd)
+	v.follow(n, stat, false)
+	return n.file, nil
+}
+
+// openFollowed opens a borrowed node and brings it up to date, ahead of the watcher if need be.
+func (v *View) openFollowed(n *node) (*fdcache.File, error) {
+	if n.file.Acquire() {
+		file := n.file
+		// A file that was replaced keeps its old attributes until its node goes.
+		if stat, err := realtree.Fstat(file.FD); err == nil && (stat.Nlink > 0 || stat.Size != n.Size) {
+			v.follow(n, stat, false)
+		}
+		return file, nil
+	}
+	file, err := v.openSource(n)
+	if errors.Is(err, unix.ESTALE) && v.mirrors(n) {
+		v.refresh(n.parent(), n.name(), false)
+	}
+	return file, err
+}
+
+func (v *View) regular(id uint64) (*node, error) {
+	n, err := v.node(id)
+	switch {
+	case err != nil:
+		return nil, err
+	case n.dir != nil:
+		return nil, unix.EISDIR
+	case !n.IsRegular():
+		return nil, unix.EINVAL
+	}
+	return n, nil
+}
+
+// openForReading also notes the session's first read of a real file.
+func (a Access) openForReading(id uint64) (*fdcache.File, error) {
+	v := a.v
+	v.mu.Lock()
+	n, err := v.regular(id)
+	if err != nil {
+		v.mu.Unlock()
+		return nil, err
+	}
+	size, kernel := n.Size, v.kernel
+	file, err := v.open(n)
+	if err == nil && v.mirrors(n) {
+		n.read = true
+		path := n.source()
+		if _, noted := v.reads[path]; !noted {
+			v.reads[path] = versionOf(n.Seen)
+		}
+	}
+	resized := n.Size != size
+	v.unlock()
+	// The kernel would clip this read to the old size. Dropping attributes waits for no request.
+	if resized && kernel != nil {
+		kernel.Invalidate([]Notice{{What: Attributes, Node: id}})
+	}
+	return file, err
+}
+
+// Read fills buffer from an offset. It reads less only at the end of the file.
+func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
+	file, err := a.openForReading(id)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Release()
+	count, err := bodies.FD(file.FD).ReadAt(buffer, offset)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return count, err
+}
+
+// FindData returns the next offset that has data or, with hole set, none.
+func (a Access) FindData(id uint64, offset int64, hole bool) (int64, error) {
+	file, err := a.openForReading(id)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Release()
+	var stat unix.Stat_t
+	if err := unix.Fstat(file.FD, &stat); err != nil {
+		return 0, err
+	}
+	if offset >= stat.Size {
+		return 0, unix.ENXIO
+	}
+	if hole {
+		return unix.Seek(file.FD, offset, unix.SEEK_HOLE)
+	}
+	return unix.Seek(file.FD, offset, unix.SEEK_DATA)
+}

@@ -1,0 +1,180 @@
+package view
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// ErrGone is a node that was removed after the snapshot that has it.
+var ErrGone = errors.New("the file was removed meanwhile")
+
+// Snapshot returns the session's changes and their revision. Working files are not sealed, so their
+// content is still moving.
+func (v *View) Snapshot() (*layer.Layer, uint64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	snapshot := &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: make(map[string]*layer.Base, len(v.bases))}
+	for path, base := range v.bases {
+		snapshot.Bases[path] = base
+	}
+	linked := map[*node]*layer.Record{}
+	v.eachStaged(relpath.Top, v.root, func(path string, n *node) {
+		record := linked[n]
+		if record == nil {
+			record = new(n.Record)
+			if len(n.links) > 1 {
+				linked[n] = record
+			}
+		}
+		snapshot.Nodes[path] = record
+	})
+	return snapshot, v.revision.Load()
+}
+
+// eachStaged visits every staged name, parents first.
+func (v *View) eachStaged(path string, n *node, visit func(path string, n *node)) {
+	if !n.staged {
+		return
+	}
+	if visit(path, n); n.dir != nil {
+		for name, e := range n.dir.entries {
+			if e.node.staged {
+				v.eachStaged(relpath.Join(path, name), e.node, visit)
+			}
+		}
+	}
+}
+
+// lockStaged takes a staged node's content lock and mu, which unlockStaged releases.
+func (v *View) lockStaged(id uint64) (*node, error) {
+	v.mu.Lock()
+	n := v.nodes[id]
+	v.mu.Unlock()
+	if n == nil {
+		return nil, ErrGone
+	}
+	n.io.Lock()
+	if v.mu.Lock(); !n.staged {
+		v.unlockStaged(n)
+		return nil, ErrGone
+	}
+	return n, nil
+}
+
+func (v *View) unlockStaged(n *node) {
+	n.io.Unlock()
+	v.unlock()
+}
+
+// Seal makes the content of a staged regular file a body, and returns its record. It fails with
+// ESTALE if the content was borrowed and the real file has gone. It may be called while frozen,
+// but not during Install or a sweep of the bodies.
+func (v *View) Seal(id uint64) (layer.Record, error) {
+	n, err := v.lockStaged(id)
+	if err != nil {
+		return layer.Record{}, err
+	}
+	defer v.unlockStaged(n)
+	if n.Work == 0 && (!n.Borrowed || n.Soft) {
+		return n.Record, nil
+	}
+	file, err := v.open(n)
+	if err != nil {
+		return layer.Record{}, err
+	}
+	defer file.Release()
+	var body bodies.Hash
+	work, size := n.Work, n.Size
+	err = v.unlocked(func() (err error) {
+		if work == 0 {
+			body, err = v.Bodies.PutFile(file.FD, size)
+		} else {
+			body, err = v.Bodies.Adopt(v.Manifest.Path(v.WorkFile(work)), file.FD, size)
+		}
+		return err
+	})
+	switch {
+	case err != nil && !n.staged:
+		return layer.Record{}, ErrGone
+	case errors.Is(err, bodies.ErrShrunk):
+		return layer.Record{}, unix.ESTALE
+	case err != nil:
+		return layer.Record{}, err
+	}
+	n.Size = size
+	v.unborrow(n, body)
+	return n.Record, nil
+}
+
+// CompleteBase keeps the text of a base that has only its identity, or hashes it if it is not text,
+// provided that the real file is still that base. It returns the base as it is then.
+func (v *View) CompleteBase(path string, base *layer.Base, hashLarge bool) *layer.Base {
+	completed := v.completed(path, base, hashLarge || base.Size <= bodies.MaxText)
+	if completed == nil {
+		return base
+	}
+	v.mu.Lock()
+	defer v.unlock()
+	if v.bases[path] == base {
+		v.setBase(path, completed)
+	}
+	return completed
+}
+
+// Release lets a file that has ended up equal to its base follow the real one again.
+func (v *View) Release(record *layer.Record, realPath string) {
+	n, err := v.lockStaged(record.ID)
+	if err != nil {
+		return
+	}
+	defer v.unlockStaged(n)
+	base := v.bases[realPath]
+	if base == nil || base.Pinned || n.dir != nil || len(n.links) != 1 || n.Meta != record.Meta ||
+		!n.SameContent(record) || n.parent().realPath(n.name()) != realPath {
+		return
+	}
+	v.setBase(realPath, nil)
+	v.borrow(n, base.Identity)
+	n.Soft = true
+	v.save(n)
+	v.refresh(n.parent(), n.name(), false)
+}
+
+// borrow turns a node into a mirror of the real file that has its name, and its content.
+func (v *View) borrow(n *node, seen realtree.Identity) {
+	v.releaseWork(n)
+	n.file.Drop()
+	n.Body, n.Borrowed, n.Origin, n.Xattrs = bodies.Hash{}, true, "", ""
+	n.Seen, n.birth, n.ignoreKnown = seen, 0, false
+}
+
+// MarkBodies adds the bodies that the session needs, also for files that have lost their name.
+func (v *View) MarkBodies(used map[bodies.Hash]bool) {
+	defer v.Freeze()()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, n := range v.nodes {
+		if n.Body.Known() {
+			used[n.Body] = true
+		}
+	}
+	(&layer.Layer{Bases: v.bases}).MarkBodies(used)
+}
+
+// DiskBytes adds up the session's own content.
+func (v *View) DiskBytes() (total int64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, n := range v.nodes {
+		if n.staged && n.IsRegular() && !n.Borrowed {
+			total += min(n.Size, v.blocks(n)*512)
+		}
+	}
+	return total
+}

@@ -1,0 +1,188 @@
+// Package view is the live tree of one session: the real tree with the session's changes on top.
+//
+// Every file that has been seen has a node. A node that is not staged mirrors a real file, and
+// follows it through the watcher. A staged node is in the manifest with all of its names, and so
+// is every directory above it. Before the session changes a mirror it claims it: it records a base
+// for the real path, and from then on the real file no longer shows.
+//
+// Each change is made in memory and appended to the log under one lock, before the caller gets its
+// answer. Changes that the kernel did not make itself are queued as notices, and delivered with no
+// lock held.
+//
+// Locks are taken in this order: View.applying, View.gate, node.io, View.mu, then the manifest's
+// and the watcher's.
+package view
+
+import (
+	"io"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/fdcache"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/watch"
+)
+
+// RootID is the node of the top directory.
+const RootID = 1
+
+// Policy is what a view asks of version control while a request waits.
+type Policy interface {
+	Unit(path string) []string
+	Cosmetic(path string, before, after io.Reader) bool
+	Position(dir string) string
+	IgnoredInRealTree(path string) bool
+}
+
+// Shared is what the views of a workspace have in common.
+type Shared struct {
+	Real     *realtree.Tree
+	Manifest *manifest.Manifest
+	Bodies   *bodies.Store
+	Watcher  *watch.Watcher
+	Files    *fdcache.Cache
+	Policy   Policy
+}
+
+// View is the tree of one session.
+type View struct {
+	*Shared
+	keys     keys
+	workDir  string
+	device   uint64
+	revision atomic.Uint64
+
+	queue      *watch.Queue
+	applying   sync.Mutex // held from taking events off the queue until they are applied
+	delivering sync.Mutex // held from taking notices until the kernel has them
+	noticed    chan struct{}
+	stop       func()
+
+	// gate is held shared by every change, and exclusively by Freeze.
+	gate sync.RWMutex
+
+	mu       sync.Mutex // guards the fields below, and every node, entry and directory
+	root     *node
+	nodes    map[uint64]*node // by ID: those with a name, or that somebody still holds
+	byIno    map[uint64]*node // those with a name
+	bases    map[string]*layer.Base
+	lastID   uint64
+	lastWork uint64
+	state    State
+	// epoch rises when state.Positions is cleared.
+	epoch uint64
+	// reads has the version of each real file that the session first read.
+	reads map[string]version
+	// backdated has the real files that show an earlier time than they have.
+	backdated map[*node]bool
+	hardLinks hardLinks
+	// closed refuses further requests; destroyed also keeps everything out of the log.
+	closed, destroyed bool
+
+	// The changes of the current critical section, which unlock logs.
+	batch   manifest.Batch
+	dirty   []*node
+	garbage []string
+	scratch []byte
+
+	kernel   Kernel
+	notices  []Notice
+	observer func(Event)
+	// installing says that changes come from Install, whatever brings them to light.
+	installing bool
+	// holds counts the nodes that callers other than the kernel have looked up.
+	holds int
+	// shortUntil is when the last answer with a short life expires.
+	shortUntil time.Time
+}
+
+// Revision rises with every change to the view, also from one daemon to the next.
+func (v *View) Revision() uint64 { return v.revision.Load() }
+
+// unlock ends a critical section of mu: it logs the changes made, then lets others in.
+func (v *View) unlock() {
+	v.flush()
+	if len(v.notices) > 0 {
+		select {
+		case v.noticed <- struct{}{}:
+		default:
+		}
+	}
+	v.mu.Unlock()
+}
+
+// beginChange takes the locks for a change, which endChange releases. It fails, holding none, if
+// the change could not be logged.
+func (v *View) beginChange(removal bool) error {
+	v.gate.RLock()
+	if err := v.Manifest.Ready(removal); err != nil {
+		v.gate.RUnlock()
+		return err
+	}
+	v.mu.Lock()
+	return nil
+}
+
+func (v *View) endChange() {
+	v.unlock()
+	v.gate.RUnlock()
+}
+
+// Freeze makes changes wait, from programs and from the real tree, until thaw is called. Reads go
+// on. Nothing may wait for the mount in between: a waiting program holds the kernel's locks.
+func (v *View) Freeze() (thaw func()) {
+	v.gate.Lock()
+	return sync.OnceFunc(v.gate.Unlock)
+}
+
+// Close stops the view, and leaves in the manifest what only memory held.
+func (v *View) Close() {
+	v.stop()
+	defer v.Freeze()()
+	v.mu.Lock()
+	defer v.unlock()
+	for _, n := range v.nodes {
+		if n.staged && n.Written {
+			n.Written = false
+			v.save(n)
+		}
+		n.file.Drop()
+		v.unwatch(n)
+	}
+	v.saveReads()
+	v.closed = true
+}
+
+// Destroy closes the view and deletes the session's part of the store, together with the changes
+// in batch. After an error the view is as it was.
+func (v *View) Destroy(batch *manifest.Batch) error {
+	thaw := v.Freeze()
+	defer thaw()
+	v.mu.Lock()
+	batch.DeletePrefix(v.keys)
+	if err := v.Manifest.Commit(batch); err != nil {
+		v.mu.Unlock()
+		return err
+	}
+	v.closed, v.destroyed = true, true
+	v.mu.Unlock()
+	thaw()
+	v.Close()
+	return os.RemoveAll(v.Manifest.Path(v.workDir))
+}
+
+func (v *View) node(id uint64) (*node, error) {
+	if n := v.nodes[id]; n != nil && !v.closed {
+		return n, nil
+	}
+	return nil, unix.ESTALE
+}
+
+func now() int64 { return time.Now().UnixNano() }

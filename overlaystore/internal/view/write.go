@@ -1,0 +1,243 @@
+package view
+
+import (
+	"errors"
+	"math"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/fdcache"
+)
+
+// WriteOptions modifies a Write.
+type WriteOptions struct {
+	// Append writes at the end, which the caller may not know if the file has just changed.
+	Append bool
+	// DropPrivileges is as in AttrChange.
+	DropPrivileges bool
+}
+
+// beginEdit is beginChange for the content of a regular file, and endEdit finishes it. The file's
+// own lock keeps others out while mu is released for the data to move.
+func (v *View) beginEdit(id uint64, removal bool) (*node, error) {
+	if err := v.beginChange(removal); err != nil {
+		return nil, err
+	}
+	n, err := v.regular(id)
+	if err != nil {
+		v.endChange()
+		return nil, err
+	}
+	n.holds++
+	if !n.io.TryLock() {
+		v.mu.Unlock()
+		n.io.Lock()
+		v.mu.Lock()
+	}
+	return n, nil
+}
+
+func (v *View) endEdit(n *node) {
+	n.io.Unlock()
+	if n.holds--; !n.named() {
+		v.releaseIfUnused(n)
+	}
+	v.endChange()
+}
+
+// unlocked runs slow work on a file's content with mu released.
+func (v *View) unlocked(work func() error) error {
+	v.unlock()
+	defer v.mu.Lock()
+	return work()
+}
+
+// workingFile returns the node's own file, having copied at most keep bytes into it if it is new.
+func (v *View) workingFile(n *node, keep int64) (*fdcache.File, error) {
+	if err := v.beforeNodeChange(n); err != nil {
+		return nil, err
+	}
+	if n.Work == 0 || n.workShared {
+		if err := v.copyUp(n, keep); err != nil {
+			return nil, err
+		}
+	}
+	if !n.Written {
+		n.Written, n.Mtime = true, now()
+		v.save(n)
+	}
+	return v.open(n)
+}
+
+func (v *View) copyUp(n *node, keep int64) error {
+	var source *fdcache.File
+	if keep > 0 && (n.Size > 0 || n.Borrowed) {
+		var err error
+		if source, err = v.open(n); err != nil {
+			return err
+		}
+		defer source.Release()
+	}
+	v.lastWork++
+	work, size, fd := v.lastWork, min(n.Size, keep), -1
+	err := v.unlocked(func() (err error) {
+		path := v.Manifest.Path(v.WorkFile(work))
+		if fd, err = v.createWork(path); err != nil || size == 0 {
+			return err
+		}
+		if err = bodies.Copy(fd, source.FD, size); err != nil {
+			return errors.Join(err, unix.Close(fd), unix.Unlink(path))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	v.unborrow(n, bodies.Hash{})
+	n.Work, n.Size, n.file = work, size, v.Files.Add(fd)
+	n.file.Release()
+	if n.staged {
+		v.batch.Created(v.WorkFile(work), size)
+	}
+	return nil
+}
+
+func (v *View) createWork(path string) (int, error) {
+	const flags = unix.O_RDWR | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC | unix.O_NOATIME
+	fd, err := unix.Open(path, flags, 0o600)
+	if errors.Is(err, unix.ENOENT) {
+		if err = os.MkdirAll(v.Manifest.Path(v.workDir), 0o700); err == nil {
+			fd, err = unix.Open(path, flags, 0o600)
+		}
+	}
+	return fd, err
+}
+
+// edited records a change of content.
+func (a Access) edited(n *node, size int64) {
+	at := now()
+	n.Size, n.Mtime, n.Ctime, n.blocks = size, at, at, -1
+	a.changedNode(n, Content)
+}
+
+// retryWithSpace tries again after a full disk, once the files waiting for deletion are gone.
+func (v *View) retryWithSpace(attempt func() error) error {
+	err := attempt()
+	if errors.Is(err, unix.ENOSPC) && v.Manifest.Purge() == nil {
+		err = attempt()
+	}
+	return err
+}
+
+// Write writes data at an offset, and says how much of it.
+func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions) (int, error) {
+	v := a.v
+	n, err := v.beginEdit(id, false)
+	if err != nil {
+		return 0, err
+	}
+	defer v.endEdit(n)
+	file, err := v.workingFile(n, math.MaxInt64)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Release()
+	if options.Append && offset != n.Size {
+		offset = n.Size
+		defer v.staleNode(n, Content)
+	}
+	if mode := withoutPrivileges(n.Mode); options.DropPrivileges && mode != n.Mode {
+		n.Mode = mode
+		v.save(n)
+		v.staleNode(n, Attributes)
+	}
+	var count int
+	err = v.unlocked(func() error {
+		return v.retryWithSpace(func() (err error) {
+			count, err = bodies.FD(file.FD).WriteAt(data, offset)
+			return err
+		})
+	})
+	if count == 0 {
+		return 0, err
+	}
+	a.edited(n, max(n.Size, offset+int64(count)))
+	return count, nil
+}
+
+func (a Access) truncate(id uint64, size int64) error {
+	v := a.v
+	n, err := v.beginEdit(id, size == 0)
+	if err != nil {
+		return err
+	}
+	defer v.endEdit(n)
+	if size == 0 && n.Work == 0 {
+		if err := v.beforeNodeChange(n); err != nil {
+			return err
+		}
+		v.unborrow(n, bodies.Empty)
+		a.edited(n, 0)
+		return nil
+	}
+	file, err := v.workingFile(n, size)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	if size < n.Size {
+		if n.Size = size; n.staged {
+			v.batch.Sized(v.WorkFile(n.Work), size)
+		}
+	}
+	if err := v.unlocked(func() error { return unix.Ftruncate(file.FD, size) }); err != nil {
+		return err
+	}
+	a.edited(n, size)
+	return nil
+}
+
+// Allocate does what fallocate does.
+func (a Access) Allocate(id uint64, mode uint32, offset, length int64) error {
+	v := a.v
+	n, err := v.beginEdit(id, false)
+	if err != nil {
+		return err
+	}
+	defer v.endEdit(n)
+	file, err := v.workingFile(n, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	var stat unix.Stat_t
+	err = v.unlocked(func() error { return unix.Fallocate(file.FD, mode, offset, length) })
+	// Even a failure can leave the file longer.
+	if unix.Fstat(file.FD, &stat) == nil {
+		a.edited(n, stat.Size)
+		n.blocks = stat.Blocks
+	}
+	return err
+}
+
+// Sync makes a node durable, with every change to names and attributes made before it.
+func (a Access) Sync(id uint64) error {
+	v := a.v
+	v.mu.Lock()
+	n, err := v.node(id)
+	var file *fdcache.File
+	if err == nil && n.Work != 0 {
+		file, err = v.open(n)
+	}
+	v.unlock()
+	if file != nil {
+		defer file.Release()
+		err = unix.Fdatasync(file.FD)
+	}
+	if err != nil {
+		return err
+	}
+	return v.Manifest.Sync()
+}
