@@ -228,3 +228,34 @@ func (s *Store) publish(path string, hash Hash, size int64) error {
 	s.manifest.Append(&batch)
 	return nil
 }
+
+// CopyTo fills the empty file fd with a body of the given size, checked against its hash.
+func (s *Store) CopyTo(fd int, hash Hash, size int64) error {
+	if size <= chunkSize {
+		content, err := s.Read(hash)
+		if err == nil {
+			_, err = FD(fd).WriteAt(content, 0)
+		}
+		return err
+	}
+	if err := s.Verify(hash); err != nil {
+		return err
+	}
+	body, err := s.Open(hash)
+	if err != nil {
+		return err
+	}
+	return errors.Join(Copy(fd, body, size), unix.Close(body))
+}
+
+// PutStream stores all that a reader gives.
+func (s *Store) PutStream(reader io.Reader) (hash Hash, err error) {
+	err = s.withDraft(func(draft *os.File) error {
+		size, err := io.Copy(draft, reader)
+		if err == nil {
+			hash, err = s.Adopt(draft.Name(), int(draft.Fd()), size)
+		}
+		return err
+	})
+	return hash, err
+}

@@ -20,7 +20,7 @@ func (v *View) run(stopping <-chan struct{}) {
 			v.applyEvents()
 		case <-v.noticed:
 		}
-		v.deliver()
+		v.Deliver()
 	}
 }
 
@@ -39,7 +39,7 @@ func (v *View) Settle() {
 
 	v.Watcher.Drain()
 	v.applyEvents()
-	v.deliver()
+	v.Deliver()
 	time.Sleep(time.Until(expiry))
 }
 

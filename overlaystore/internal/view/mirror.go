@@ -120,6 +120,7 @@ func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool)
 	wasRead := false
 	if e != nil {
 		if v.keeps(e.node, path, stat, written) {
+			e.shadows = stat.Exists() && !v.mirrors(e.node)
 			return
 		}
 		wasRead = e.node.read
@@ -182,6 +183,7 @@ func (v *View) keepsDir(d *node, path string, stat realtree.Stat) bool {
 		if d.Origin != path {
 			d.Origin = path
 			v.save(d)
+			v.revision.Add(1)
 		}
 		if v.followDir(d, stat); replaced && (d.dir.watched || d.dir.listed || d.staged) {
 			v.rescan(d)
@@ -198,6 +200,7 @@ func (v *View) keepsDir(d *node, path string, stat realtree.Stat) bool {
 	v.unwatch(d)
 	d.Origin, d.dir.listed = "", true
 	v.save(d)
+	v.revision.Add(1)
 	return true
 }
 

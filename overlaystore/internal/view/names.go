@@ -195,10 +195,17 @@ func (a Access) Remove(dir uint64, name string, isDir bool) error {
 		return err
 	}
 	at := now()
-	v.remove(e)
+	v.vacate(e)
 	n.Ctime = at
 	v.save(n)
 	v.touchDir(d, at)
 	a.changedName(Deleted, d, name, n)
 	return nil
+}
+
+// vacate removes a name, and shows the real file that it was shadowing.
+func (v *View) vacate(e *entry) {
+	if v.remove(e); e.shadows {
+		v.refresh(e.parent, e.name, false)
+	}
 }

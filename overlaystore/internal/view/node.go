@@ -46,6 +46,8 @@ type entry struct {
 	node   *node // nil once removed
 	// cookie is its offset in listings. Offsets only grow, so they stay valid as names come and go.
 	cookie uint64
+	// shadows says that the real tree got this name too, after the session made it.
+	shadows bool
 }
 
 type directory struct {

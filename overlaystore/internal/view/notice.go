@@ -74,7 +74,8 @@ func (v *View) Flush() error {
 	return kernel.Flush()
 }
 
-func (v *View) deliver() {
+// Deliver returns when the kernel has acted on all notices so far.
+func (v *View) Deliver() {
 	v.delivering.Lock()
 	defer v.delivering.Unlock()
 	v.mu.Lock()

@@ -85,3 +85,11 @@ func (v *View) shownMtime(n *node) int64 {
 	v.backdated[n] = true
 	return v.state.Since - int64(time.Millisecond)
 }
+
+// ForgetReads starts a new period for edited_meanwhile.
+func (v *View) ForgetReads() {
+	v.mu.Lock()
+	defer v.unlock()
+	clear(v.reads)
+	v.batch.Delete(v.key(readsKey, 0, ""))
+}

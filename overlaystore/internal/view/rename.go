@@ -117,7 +117,7 @@ func (a Access) rename(m move) error {
 	}
 	v.keepBase(m.to, m.newName)
 	v.put(m.to, m.newName, m.n)
-	v.remove(m.from.dir.entries[m.oldName])
+	v.vacate(m.from.dir.entries[m.oldName])
 	a.moved(m, m.n)
 	a.changedName(Deleted, m.from, m.oldName, nil)
 	a.changedName(kind, m.to, m.newName, m.other)

@@ -128,22 +128,23 @@ func (v *View) CompleteBase(path string, base *layer.Base, hashLarge bool) *laye
 }
 
 // Release lets a file that has ended up equal to its base follow the real one again.
-func (v *View) Release(record *layer.Record, realPath string) {
+func (v *View) Release(record *layer.Record, realPath string) (released bool) {
 	n, err := v.lockStaged(record.ID)
 	if err != nil {
-		return
+		return false
 	}
 	defer v.unlockStaged(n)
 	base := v.bases[realPath]
 	if base == nil || base.Pinned || n.dir != nil || len(n.links) != 1 || n.Meta != record.Meta ||
 		!n.SameContent(record) || n.parent().realPath(n.name()) != realPath {
-		return
+		return false
 	}
 	v.setBase(realPath, nil)
 	v.borrow(n, base.Identity)
 	n.Soft = true
 	v.save(n)
 	v.refresh(n.parent(), n.name(), false)
+	return true
 }
 
 // borrow turns a node into a mirror of the real file that has its name, and its content.

@@ -160,22 +160,29 @@ func (v *View) Close() {
 	v.closed = true
 }
 
-// Destroy closes the view and deletes the session's part of the store, together with the changes
-// in batch. After an error the view is as it was.
-func (v *View) Destroy(batch *manifest.Batch) error {
-	thaw := v.Freeze()
-	defer thaw()
-	v.mu.Lock()
-	batch.DeletePrefix(v.keys)
-	if err := v.Manifest.Commit(batch); err != nil {
-		v.mu.Unlock()
-		return err
+// Destroy deletes a session's part of the store, together with the changes in batch, and closes
+// its view, which is nil if it was never opened. After an error all is as it was.
+func Destroy(shared *Shared, session uint64, v *View, batch *manifest.Batch) error {
+	batch.DeletePrefix(keysOf(session))
+	var err error
+	if v == nil {
+		err = shared.Manifest.Commit(batch)
+	} else if err = v.commitLast(batch); err == nil {
+		v.Close()
 	}
-	v.closed, v.destroyed = true, true
-	v.mu.Unlock()
-	thaw()
-	v.Close()
-	return os.RemoveAll(v.Manifest.Path(v.workDir))
+	if err == nil {
+		_ = os.RemoveAll(shared.Manifest.Path(WorkDir(session))) // else at the next start
+	}
+	return err
+}
+
+func (v *View) commitLast(batch *manifest.Batch) error {
+	defer v.Freeze()()
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	err := v.Manifest.Commit(batch)
+	v.closed, v.destroyed = err == nil, err == nil
+	return err
 }
 
 func (v *View) node(id uint64) (*node, error) {

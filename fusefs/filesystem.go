@@ -1,0 +1,103 @@
+package fusefs
+
+import (
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore"
+)
+
+// longLife is for answers that the view will take back when they stop being true.
+const longLife = 365 * 24 * time.Hour
+
+// fileSystem answers the kernel. What it leaves to the default gets ENOSYS, which for each such
+// request makes the kernel do the work itself. No handler heeds its cancel channel: any signal to
+// the caller closes it, and a local filesystem does not fail for that.
+type fileSystem struct {
+	fuse.RawFileSystem
+	view overlaystore.View
+}
+
+// status is the one place where an error becomes an errno.
+func status(err error) fuse.Status {
+	if err == nil {
+		return fuse.OK
+	}
+	var errno unix.Errno
+	if errors.As(err, &errno) && errno != unix.ENOSYS {
+		return fuse.Status(errno)
+	}
+	slog.Error("a request failed", "error", err)
+	return fuse.EIO
+}
+
+func logPanic(cause any) fuse.Status {
+	slog.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
+	return fuse.EIO
+}
+
+func lifeOf(attr overlaystore.Attr) time.Duration {
+	if attr.Volatile {
+		return overlaystore.ShortLife
+	}
+	return longLife
+}
+
+func splitTime(nanoseconds int64) (uint64, uint32) {
+	at := time.Unix(0, nanoseconds)
+	return uint64(at.Unix()), uint32(at.Nanosecond())
+}
+
+func fillAttr(out *fuse.Attr, attr overlaystore.Attr) {
+	out.Ino, out.Size, out.Blocks, out.Blksize = attr.Ino, uint64(attr.Size), uint64(attr.Blocks), 4096
+	out.Mode, out.Nlink, out.Uid, out.Gid, out.Rdev = attr.Mode, attr.Nlink, attr.UID, attr.GID, uint32(attr.Rdev)
+	out.Atime, out.Atimensec = splitTime(attr.Atime)
+	out.Mtime, out.Mtimensec = splitTime(attr.Mtime)
+	out.Ctime, out.Ctimensec = splitTime(attr.Ctime)
+}
+
+// replyEntry answers with a node or, if its ID is 0, with the absence of one.
+func replyEntry(out *fuse.EntryOut, attr overlaystore.Attr, err error) fuse.Status {
+	if err == nil {
+		out.NodeId = attr.ID
+		out.SetEntryTimeout(lifeOf(attr))
+		out.SetAttrTimeout(lifeOf(attr))
+		fillAttr(&out.Attr, attr)
+	}
+	return status(err)
+}
+
+func replyAttr(out *fuse.AttrOut, attr overlaystore.Attr, err error) fuse.Status {
+	if err == nil {
+		out.SetTimeout(lifeOf(attr))
+		fillAttr(&out.Attr, attr)
+	}
+	return status(err)
+}
+
+func (*fileSystem) Open(<-chan struct{}, *fuse.OpenIn, *fuse.OpenOut) fuse.Status { return fuse.ENOSYS }
+
+func (*fileSystem) OpenDir(<-chan struct{}, *fuse.OpenIn, *fuse.OpenOut) fuse.Status {
+	return fuse.ENOSYS
+}
+
+func (*fileSystem) Flush(<-chan struct{}, *fuse.FlushIn) fuse.Status { return fuse.ENOSYS }
+
+// Ioctl answers as a filesystem with no ioctls does.
+func (*fileSystem) Ioctl(<-chan struct{}, *fuse.IoctlIn, []byte, *fuse.IoctlOut, []byte) fuse.Status {
+	return fuse.Status(unix.ENOTTY)
+}
+
+func (fs *fileSystem) StatFs(_ <-chan struct{}, _ *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	stat, err := fs.view.StatFS()
+	*out = fuse.StatfsOut{
+		Blocks: stat.Blocks, Bfree: stat.Bfree, Bavail: stat.Bavail, Files: stat.Files, Ffree: stat.Ffree,
+		Bsize: uint32(stat.Bsize), Frsize: uint32(stat.Frsize), NameLen: unix.NAME_MAX,
+	}
+	return status(err)
+}

@@ -1,0 +1,269 @@
+package overlaystore
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/view"
+)
+
+// The store's own keys in the manifest. IDs are eight bytes, big-endian.
+const (
+	catalogPrefix = "c"
+	sessionPrefix = catalogPrefix + "s" // then the session's ID: a sessionRecord
+	historyPrefix = catalogPrefix + "h" // then the session's and the entry's ID: a historyRecord
+	journalKey    = catalogPrefix + "j" // a journal, while a commit or undo is unfinished
+)
+
+func keyOf(prefix string, ids ...uint64) []byte {
+	key := []byte(prefix)
+	for _, id := range ids {
+		key = binary.BigEndian.AppendUint64(key, id)
+	}
+	return key
+}
+
+type sessionRecord struct {
+	ID      uint64
+	Name    string
+	Created time.Time
+	// LastHistory is the highest ID that an entry of its history has had.
+	LastHistory uint64
+	// Throwaway sessions have no name that a caller can give, and do not outlive the process.
+	Throwaway bool
+}
+
+var sessionName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@+-]*$`)
+
+const maxSessionName = 64
+
+// CheckName says why a name cannot be a session's. It must also do as a file name and in a git ref.
+func CheckName(name string) error {
+	if len(name) > maxSessionName || !sessionName.MatchString(name) || badRefEnding.MatchString(name) {
+		return newError(ErrInvalid, "Use up to 64 letters, digits and _ . @ + -, starting with a letter, a digit or _.",
+			"%q cannot be the name of a session", name[:min(len(name), 2*maxSessionName)])
+	}
+	return nil
+}
+
+var badRefEnding = regexp.MustCompile(`\.\.|\.$|\.lock$`)
+
+func (s *Store) loadCatalog() error {
+	var history []*historyRecord
+	err := s.shared.Manifest.Scan([]byte(catalogPrefix), func(key, value []byte) (err error) {
+		switch string(key[:min(len(key), len(journalKey))]) {
+		case sessionPrefix:
+			record, err := decode[sessionRecord](value)
+			if err == nil {
+				s.sessions[record.ID] = &Session{store: s, id: record.ID, name: record.Name, record: *record}
+				s.lastSession = max(s.lastSession, record.ID)
+			}
+			return err
+		case historyPrefix:
+			record, err := decode[historyRecord](value)
+			history = append(history, record)
+			return err
+		case journalKey:
+			s.unfinished, err = decode[journal](value)
+			return err
+		}
+		return layer.ErrMalformed
+	})
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(history, func(a, b *historyRecord) int { return cmp.Compare(a.ID, b.ID) })
+	for _, record := range history {
+		if session := s.sessions[record.Session]; session != nil {
+			session.history = append(session.history, record)
+		}
+	}
+	s.removeLeftovers()
+	return nil
+}
+
+// removeLeftovers deletes the throwaway sessions of an earlier process, and the working files of
+// sessions whose removal it did not finish. What fails is tried again at the next start.
+func (s *Store) removeLeftovers() {
+	for _, session := range s.allSessions() {
+		if session.record.Throwaway {
+			_ = s.destroy(session)
+		}
+	}
+	dirs, _ := os.ReadDir(s.shared.Manifest.Path(view.WorkRoot))
+	for _, dir := range dirs {
+		if id, err := strconv.ParseUint(dir.Name(), 10, 64); err == nil && s.sessions[id] == nil {
+			_ = os.RemoveAll(s.shared.Manifest.Path(view.WorkDir(id)))
+		}
+	}
+}
+
+func (s *Store) find(name string) (*Session, error) {
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, session := range s.sessions {
+		if session.name == name {
+			return session, nil
+		}
+	}
+	return nil, newError(ErrNotFound, "Run `stagefs session list` to see the sessions.", "there is no session %q", name)
+}
+
+// Session returns an existing session.
+func (s *Store) Session(name string) (*Session, error) {
+	session, err := s.find(name)
+	if err == nil {
+		err = session.load()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return session, nil
+}
+
+// Sessions describes the sessions, sorted by name.
+func (s *Store) Sessions() ([]SessionInfo, error) {
+	var infos []SessionInfo
+	for _, session := range s.allSessions() {
+		if session.throwaway() {
+			continue
+		}
+		info := SessionInfo{Name: session.name, Created: session.created()}
+		// A damaged session is still listed, so that it can be removed.
+		if session.load() == nil {
+			info.DiskBytes = session.view.DiskBytes()
+		}
+		infos = append(infos, info)
+	}
+	return infos, nil
+}
+
+// Create makes an empty session.
+func (s *Store) Create(name string) (*Session, error) {
+	s.operations.RLock()
+	defer s.operations.RUnlock()
+	return s.create(sessionRecord{Name: name}, nil)
+}
+
+// Ensure returns a session, which it creates if need be.
+func (s *Store) Ensure(name string) (*Session, error) {
+	session, err := s.Session(name)
+	if errors.Is(err, ErrNotFound) {
+		if session, err = s.Create(name); errors.Is(err, ErrExists) {
+			return s.Session(name)
+		}
+	}
+	return session, err
+}
+
+// create makes a session that starts with the given changes, if any.
+func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, error) {
+	s.catalog.Lock()
+	defer s.catalog.Unlock()
+	s.mu.Lock()
+	s.lastSession++
+	record.ID, record.Created = s.lastSession, time.Now()
+	s.mu.Unlock()
+	if record.Throwaway {
+		record.Name = ".check-" + strconv.FormatUint(record.ID, 10)
+	} else if _, err := s.find(record.Name); err == nil {
+		return nil, newError(ErrExists, "Choose another name.", "the session %q exists already", record.Name)
+	} else if !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	if err := s.shared.Manifest.Ready(true); err != nil {
+		return nil, err
+	}
+	opened, err := view.Open(&s.shared, record.ID, true)
+	if err != nil {
+		return nil, err
+	}
+	session := &Session{store: s, id: record.ID, name: record.Name, record: record, view: opened}
+	register := func(batch *manifest.Batch) { batch.Put(keyOf(sessionPrefix, record.ID), encode(&record)) }
+	if start == nil {
+		var batch manifest.Batch
+		register(&batch)
+		s.shared.Manifest.Append(&batch)
+	} else {
+		start.Also = register
+		thaw := opened.Freeze()
+		err = session.install(*start)
+		if thaw(); err != nil {
+			opened.Close()
+			return nil, err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sessions[record.ID] = session
+	return session, nil
+}
+
+// Fork makes a session with the changes of another, and no history.
+func (s *Store) Fork(ctx context.Context, from, to string) error {
+	source, err := s.Session(from)
+	if err = errors.Join(err, CheckName(to)); err != nil {
+		return err
+	}
+	return source.operate(func() error {
+		sv, err := source.consistentSurvey(ctx, everything)
+		if err != nil {
+			return err
+		}
+		copied := sv.extract(func(it *item) bool { return !it.Holder() })
+		copied.Normalize()
+		_, err = s.create(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()})
+		return err
+	})
+}
+
+// Remove deletes a session with its history. It must not be mounted. Without force it must have no
+// pending change that git does not ignore.
+func (s *Store) Remove(ctx context.Context, name string, force bool) error {
+	session, err := s.find(name)
+	if err != nil {
+		return err
+	}
+	if err := session.load(); err != nil && !force {
+		return err
+	}
+	return session.operate(func() error {
+		if !force {
+			sv, err := session.survey(ctx, listed)
+			if err != nil {
+				return err
+			}
+			if sv.hasWork() {
+				return newError(ErrRefused, "Commit them, or remove the session with `stagefs session rm --force`.",
+					"the session %q has pending changes; it was not removed", name)
+			}
+		}
+		return s.destroy(session)
+	})
+}
+
+func (s *Store) destroy(session *Session) error {
+	var batch manifest.Batch
+	batch.Delete(keyOf(sessionPrefix, session.id))
+	batch.DeletePrefix(keyOf(historyPrefix, session.id))
+	if err := view.Destroy(&s.shared, session.id, session.view, &batch); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	session.removed = true
+	delete(s.sessions, session.id)
+	return nil
+}

@@ -1,0 +1,131 @@
+package overlaystore
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// Diff returns the files that the selected changes affect, sorted by path: base against view. A
+// moved directory is expanded into its files. What lies in a .git is left out, as git would.
+func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDiff, err error) {
+	if err := checkPaths(selection.Paths); err != nil {
+		return nil, err
+	}
+	sc := scopeOf(selection.Paths)
+	asked := func(it *item) bool { return it.class != ignored || selection.Ignored || sc.names(it) }
+	err = s.operate(func() error {
+		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *item) bool {
+			return listed(sv, it) || it.class == ignored && asked(it)
+		})
+		if err != nil {
+			return err
+		}
+		if err := sv.checkKnown(selection.Paths); err != nil {
+			return err
+		}
+		selected := sv.toCommit(Selection{Paths: selection.Paths, Ignored: selection.Ignored})
+		files := fileDiffs{}
+		for _, it := range sv.items {
+			if (selected[it] || it.class == guarded && sc.covers(it)) && asked(it) {
+				if err := sv.addDiffs(ctx, files, it, selection.Ignored); err != nil {
+					return err
+				}
+			}
+		}
+		diffs = files.sorted()
+		return nil
+	})
+	return diffs, err
+}
+
+type fileDiffs map[string]FileDiff
+
+func (f fileDiffs) add(path string, before, after *Version) {
+	if (before != nil || after != nil) && !relpath.InGit(path) {
+		f[path] = FileDiff{Path: path, Old: cmp.Or(before, f[path].Old), New: cmp.Or(after, f[path].New)}
+	}
+}
+
+func (f fileDiffs) sorted() []FileDiff {
+	return slices.SortedFunc(maps.Values(f), func(a, b FileDiff) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *item, withIgnored bool) error {
+	store := sv.session.store
+	if it.kind == "" && it.Path == it.Real || it.lost != "" {
+		return nil
+	}
+	if old := it.Old(); old != nil {
+		files.add(it.Real, store.baseVersion(it.Real, old, it.Node), nil)
+	}
+	if it.Node != nil {
+		files.add(it.Path, nil, store.versionOf(it.Node.Meta, it.Node.Body, it.Node.Size))
+	}
+	if !it.Moved() {
+		return nil
+	}
+	moved, isIgnored := map[string]*Version{}, relpath.Set{}
+	err := store.shared.Real.Walk(it.Node.Origin, func(path string, _ realtree.Stat) error {
+		if path != it.Node.Origin && sv.layer.Bases[path] != nil {
+			return realtree.ErrSkip
+		}
+		moved[path] = store.realVersion(path)
+		return nil
+	})
+	if err == nil && !withIgnored {
+		err = sv.session.askIgnored(ctx, slices.Collect(maps.Keys(moved)), isIgnored)
+	}
+	for path, version := range moved {
+		if !isIgnored[path] {
+			below, _ := relpath.Below(it.Node.Origin, path)
+			files.add(path, version, nil)
+			// A new file of the session may have this name too; its item comes later, and wins.
+			files.add(relpath.Join(it.Path, below), nil, version)
+		}
+	}
+	return err
+}
+
+// versionOf describes sealed content; nil for what a patch cannot hold.
+func (s *Store) versionOf(meta layer.Meta, body bodies.Hash, size int64) *Version {
+	version := &Version{Mode: layer.FileMode(meta.Mode), Size: size}
+	switch {
+	case meta.IsRegular():
+		version.Open = func() (io.ReadCloser, error) { return s.openBody(body, size) }
+	case meta.IsSymlink():
+		version.Open = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(meta.Target)), nil }
+	default:
+		return nil
+	}
+	return version
+}
+
+// baseVersion falls back on the real file as it is now where the base's content was not kept.
+func (s *Store) baseVersion(path string, base *layer.Base, node *layer.Record) *Version {
+	if !base.IsRegular() || base.Kept || node != nil && holds(node, base) {
+		return s.versionOf(base.Meta, base.Hash, base.Size)
+	}
+	return s.realVersion(path)
+}
+
+func (s *Store) realVersion(path string) *Version {
+	stat, _ := s.shared.Real.Lstat(path)
+	meta := layer.MetaOf(stat)
+	if meta.IsSymlink() {
+		meta.Target, _ = s.shared.Real.Readlink(path)
+	}
+	version := s.versionOf(meta, bodies.Hash{}, stat.Size)
+	if meta.IsRegular() {
+		version.Open = func() (io.ReadCloser, error) { return s.openReal(path) }
+	}
+	return version
+}

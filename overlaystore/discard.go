@@ -1,0 +1,61 @@
+package overlaystore
+
+import (
+	"context"
+	"slices"
+
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// Discard drops the selected changes, and returns their paths. Undo brings them back.
+func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, error) {
+	if err := checkPaths(selection.paths()); err != nil {
+		return nil, err
+	}
+	sc := scopeOf(s.store.wholeRepositories(selection.Paths))
+	sc.whole = sc.whole && len(selection.Parts) == 0
+	spared := func(it *item) bool {
+		// A touch stays: with its old time back, a file could look older than what was built since.
+		return selection.Ignored && it.class != ignored || it.Node != nil && it.Node.Soft && it.Node.Borrowed
+	}
+	chosen := func(it *item) bool { return sc.covers(it) && !spared(it) }
+	r := rewrite{kind: kindDiscard}
+	err := s.rewriteFrozen(ctx, func(sv *survey, it *item) bool { return listed(sv, it) || chosen(it) }, func(sv *survey) error {
+		if err := sv.checkKnown(selection.paths()); err != nil {
+			return err
+		}
+		dropped := sv.toDiscard(slices.DeleteFunc(slices.Clone(sv.items), func(it *item) bool { return !chosen(it) }), spared)
+		if err := sv.seal(ctx, func(it *item) bool {
+			return dropped[it] || slices.ContainsFunc(selection.Parts, func(part Part) bool { return part.Path == it.Path })
+		}); err != nil {
+			return err
+		}
+		r.next, r.state = sv.withoutHolders(), s.view.State()
+		for it := range dropped {
+			r.next.Remove(it.Slot)
+		}
+		for _, part := range selection.Parts {
+			it, record, err := sv.applyPart(part)
+			if err != nil {
+				return err
+			}
+			r.next.Nodes[it.Path] = record
+		}
+		return r.apply(ctx, sv)
+	})
+	return r.paths, err
+}
+
+// wholeRepositories widens a path among a repository's HEAD, index and refs to all of its .git,
+// since those make sense only together.
+func (s *Store) wholeRepositories(paths []string) []string {
+	widened := slices.Clone(paths)
+	for i, path := range paths {
+		for above := range relpath.Above(path) {
+			if _, name := relpath.Split(above); name == ".git" && s.git.Role(path) == RoleState {
+				widened[i] = above
+			}
+		}
+	}
+	return widened
+}

@@ -1,0 +1,36 @@
+// Package overlaystore keeps any number of sessions of staged changes over one real tree, and
+// lands them there. It knows nothing of FUSE, git or sockets: a mount serves a [View] and is told
+// what to forget through [Kernel], and version control takes part through [Git].
+//
+// A [Store] is a workspace's state directory, which one process opens at a time. A [Session] is a
+// live view and its history. Paths are relative to the workspace and may hold any bytes.
+//
+// # Invariants
+//
+//   - Only commit, undo and their recovery write to the real tree, through package landing.
+//   - A change is in the log before its caller gets an answer.
+//   - A body never changes, and only GC deletes one.
+//   - Commit, discard, sync, restore and undo each replace the session's changes and update its
+//     history in one durable batch. For commit and undo, that batch is also the moment from which
+//     the changes to the real tree stand.
+//   - An operation that drops staged content has first sealed it into its history entry.
+//
+// # How an operation works
+//
+// It takes a survey: a snapshot of the session as plain data (package layer), classified by the
+// ignore rules and sealed as far as it needs. One that changes the session freezes the view, so
+// that programs wait to write, computes the next layer from the survey, and installs it.
+//
+// # Locks
+//
+// In order: Store.operations, Store.landing, Session.operation, the view's locks, Store.mu. Nothing
+// waits for a mount while its view is frozen, since a program that waits to write holds the
+// kernel's locks.
+//
+// # The state directory
+//
+//	manifest.db, log.N   sessions, their changes and history (package manifest)
+//	work/SESSION/        files being written
+//	bodies/              immutable content by SHA-256; drafts/ holds those being made
+//	rescued/             real files that a recovery could neither put back nor delete
+package overlaystore

@@ -1,0 +1,120 @@
+package landing
+
+import (
+	"errors"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// Swap carries out the steps, durably. After an error the caller must roll back.
+func (l *Landing) Swap() error {
+	for _, step := range l.Steps {
+		if err := l.FailPoint("swap"); err != nil {
+			return failedAt(step.Path, err)
+		}
+		aside, err := l.swap(step)
+		if realtree.Absent(err) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
+			err = ErrChanged
+		}
+		if err == nil {
+			err = l.FailPoint("verify")
+		}
+		if err != nil {
+			return failedAt(step.Path, err)
+		}
+		if step.Displaced != nil {
+			if below, err := l.compare(aside, step.Displaced, true); err != nil {
+				return failedAt(relpath.Join(step.Path, below), err)
+			}
+		}
+	}
+	return l.sync(l.touchedDirs())
+}
+
+func (j *Journal) touchedDirs() relpath.Set {
+	dirs := relpath.Set{}
+	for _, step := range j.Steps {
+		for _, path := range []string{step.Path, step.In, step.Aside} {
+			if path != "" {
+				dirs[relpath.Dir(path)] = true
+			}
+		}
+	}
+	return dirs
+}
+
+// swap does one step, and returns where the displaced file went.
+func (l *Landing) swap(step *Step) (aside string, err error) {
+	if step.Built != nil && step.Aside != "" {
+		if err = unix.EINVAL; l.FailPoint("exchange") == nil {
+			err = l.rename(step.In, step.Path, unix.RENAME_EXCHANGE)
+		}
+		if !unsupported(err) {
+			return step.In, err
+		}
+	}
+	if step.Aside != "" {
+		if err := l.move(step.Path, step.Aside); err != nil {
+			return "", err
+		}
+		if err := l.FailPoint("aside"); err != nil {
+			return "", err
+		}
+	}
+	if step.In != "" {
+		return step.Aside, l.move(step.In, step.Path)
+	}
+	return step.Aside, nil
+}
+
+func unsupported(err error) bool {
+	return errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EOPNOTSUPP)
+}
+
+func (s *Site) rename(from, to string, flags uint) error {
+	return s.Real.At(from, func(fromDir int, oldName string) error {
+		return s.Real.At(to, func(toDir int, newName string) error {
+			return unix.Renameat2(fromDir, oldName, toDir, newName, flags)
+		})
+	})
+}
+
+// move renames without replacing. Where the filesystem cannot promise that, it looks first.
+func (s *Site) move(from, to string) error {
+	err := s.rename(from, to, unix.RENAME_NOREPLACE)
+	if !unsupported(err) {
+		return err
+	}
+	stat, err := s.Real.Lstat(to)
+	if err != nil {
+		return err
+	}
+	if stat.Exists() {
+		return unix.EEXIST
+	}
+	return s.rename(from, to, 0)
+}
+
+// compare checks that all there is at path is among the items. If not, it says where below path.
+func (s *Site) compare(path string, items []Item, reread bool) (below string, err error) {
+	expected := byPath(items)
+	err = s.Real.Walk(path, func(found string, stat realtree.Stat) error {
+		below, _ = relpath.Below(path, found)
+		if item, known := expected[below]; !known || !s.matches(found, stat, item, reread) {
+			return ErrChanged
+		}
+		return nil
+	})
+	return below, err
+}
+
+func byPath(items []Item) map[string]Item {
+	indexed := make(map[string]Item, len(items))
+	for _, item := range items {
+		indexed[item.Path] = item
+	}
+	return indexed
+}

@@ -1,0 +1,142 @@
+package overlaystore
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/realtree"
+)
+
+// ancestor returns the version that an item merges from: its base, unless real commits newer than
+// the session's pinned HEAD changed the path. Then git in the session may have put the pinned
+// version back without meaning to revert anything, and that version is the ancestor.
+func (c *checker) ancestor(it *item) (*layer.Base, error) {
+	version, changed := c.sv.git.Ancestors[it.Real]
+	if !changed || it.Base != nil && it.Base.Synced {
+		return it.Old(), nil
+	}
+	if version == nil {
+		return nil, nil
+	}
+	reader, err := version.Open()
+	if err != nil {
+		return nil, err
+	}
+	base := &layer.Base{Meta: layer.Meta{Mode: unix.S_IFREG}, Identity: realtree.Identity{Size: version.Size}, Kept: true}
+	if version.Mode&fs.ModeSymlink != 0 {
+		var target []byte
+		target, err = io.ReadAll(reader)
+		base.Mode, base.Target = unix.S_IFLNK, string(target)
+	} else {
+		base.Hash, err = c.shared.Bodies.PutStream(reader)
+	}
+	return base, errors.Join(err, reader.Close())
+}
+
+// mergeContent merges a file of the session with the real file of against, which differs from base.
+func (c *checker) mergeContent(ctx context.Context, o *outcome, base *layer.Base, against *outcome) error {
+	current := against.current
+	if holds(o.Node, base) && current.Type() == o.Node.Type() && (!current.IsRegular() || c.hash(against.Real, current).Known()) {
+		// The session changed only its name or mode, so any content merges.
+		o.result, o.merged = new(*o.Node), true
+		o.result.Body, o.result.Size, o.result.Target = current.Hash, current.Size, current.Target
+		return nil
+	}
+	o.conflict = bothChanged(base)
+	if !o.Node.IsRegular() || !current.IsRegular() || base != nil && !base.IsRegular() {
+		return nil
+	}
+	texts, obstacle, err := c.readSides(o.Node, base, against)
+	if err != nil || obstacle != "" {
+		o.conflict += obstacle
+		return err
+	}
+	merged, err := c.git.Merge(ctx, texts.base, texts.session, texts.realTree)
+	switch {
+	case err != nil:
+		return err
+	case len(merged.Conflicts) > 0:
+		if o.marked = merged.Content; base != nil {
+			o.conflict += ", " + describeLines(merged.Conflicts)
+		}
+	case base == nil:
+		o.marked = merged.Content // one side is empty
+	default:
+		o.conflict, o.merged = "", true
+		o.result, err = c.withContent(o.Node, merged.Content)
+	}
+	return err
+}
+
+type sides struct{ base, session, realTree []byte }
+
+// readSides returns the three texts, or the end of a sentence that says why they cannot be merged.
+func (c *checker) readSides(node *layer.Record, base *layer.Base, against *outcome) (texts sides, obstacle string, err error) {
+	const binary = ", and it is binary (or UTF-16), so it cannot be merged"
+	if max(node.Size, against.current.Size) > bodies.MaxText || base != nil && base.Size > bodies.MaxText {
+		return texts, fmt.Sprintf(", and it is too big to merge (over %d MiB)", bodies.MaxText>>20), nil
+	}
+	if texts.session, err = c.shared.Bodies.Read(node.Body); err != nil {
+		return texts, "", err
+	}
+	fd, stat, err := c.shared.Real.OpenRegular(against.Real)
+	if err != nil {
+		return texts, ", and the real file cannot be read: " + err.Error(), nil
+	}
+	defer realtree.Release(fd)
+	var isText bool
+	if texts.realTree, isText, err = bodies.ReadText(fd, stat.Size); err != nil {
+		return texts, "", err
+	}
+	if !isText || !bodies.IsText(texts.session) {
+		return texts, binary, nil
+	}
+	against.current.Hash = bodies.HashOf(texts.realTree)
+	switch {
+	case base == nil:
+	case !base.Kept:
+		return texts, ", and there is no earlier text to merge from", nil
+	default:
+		if texts.base, err = c.shared.Bodies.Read(base.Hash); err == nil && !bodies.IsText(texts.base) {
+			obstacle = binary
+		}
+	}
+	return texts, obstacle, err
+}
+
+func describeLines(ranges []Lines) string {
+	described := make([]string, len(ranges))
+	for i, lines := range ranges {
+		if described[i] = fmt.Sprint(lines.First); lines.Last > lines.First {
+			described[i] += fmt.Sprintf("-%d", lines.Last)
+		}
+	}
+	if len(ranges) == 1 && ranges[0].Last <= ranges[0].First {
+		return "line " + described[0]
+	}
+	return "lines " + strings.Join(described, ", ")
+}
+
+// hasMarkers reports whether a file still has one of the outer markers that a merge wrote.
+func (c *checker) hasMarkers(record *layer.Record) bool {
+	if !record.IsRegular() || record.Size > 4*bodies.MaxText {
+		return false
+	}
+	content, _ := c.shared.Bodies.Read(record.Body)
+	for line := range bytes.Lines(content) {
+		line = bytes.TrimPrefix(bytes.TrimRight(line, "\r\n"), []byte("\uFEFF"))
+		if string(line) == "<<<<<<< session" || string(line) == ">>>>>>> real tree" {
+			return true
+		}
+	}
+	return false
+}

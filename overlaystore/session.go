@@ -1,0 +1,93 @@
+package overlaystore
+
+import (
+	"sync"
+	"time"
+
+	"stagefs/overlaystore/internal/view"
+)
+
+// Session is a named layer of changes over the real tree, with its history.
+type Session struct {
+	store *Store
+	id    uint64
+	name  string
+
+	// operation makes the session's operations take turns.
+	operation sync.Mutex
+
+	loading sync.Mutex // guards the opening of view, which then never changes
+	view    *view.View
+
+	// These are guarded by Store.mu, and changed only during an operation.
+	record  sessionRecord
+	history []*historyRecord // oldest first
+	removed bool
+}
+
+// Name returns the session's name.
+func (s *Session) Name() string { return s.name }
+
+// Revision rises with every change to the view.
+func (s *Session) Revision() uint64 { return s.view.Revision() }
+
+// Settle returns when the view, and its mount, show every change made before the call.
+func (s *Session) Settle() { s.view.Settle() }
+
+// Tree reads the live view.
+func (s *Session) Tree() Tree { return viewTree{s.view} }
+
+func (s *Session) load() (err error) {
+	s.loading.Lock()
+	defer s.loading.Unlock()
+	if s.view == nil {
+		s.view, err = view.Open(&s.store.shared, s.id, false)
+	}
+	return s.store.explain(err)
+}
+
+func (s *Session) created() time.Time {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	return s.record.Created
+}
+
+func (s *Session) throwaway() bool {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	return s.record.Throwaway
+}
+
+// operate runs one operation on the session.
+func (s *Session) operate(work func() error) error {
+	s.store.operations.RLock()
+	defer s.store.operations.RUnlock()
+	return s.inTurn(work)
+}
+
+// operateOnRealTree runs an operation that may write to the real tree.
+func (s *Session) operateOnRealTree(work func() error) error {
+	s.store.operations.RLock()
+	defer s.store.operations.RUnlock()
+	s.store.landing.Lock()
+	defer s.store.landing.Unlock()
+	return s.inTurn(work)
+}
+
+func (s *Session) inTurn(work func() error) error {
+	s.operation.Lock()
+	defer s.operation.Unlock()
+	if s.removed {
+		return newError(ErrNotFound, "", "the session %q was removed", s.name)
+	}
+	return s.store.explain(work())
+}
+
+// install replaces the changes of a frozen session.
+func (s *Session) install(transition view.Transition) error {
+	// The bulk of the syncing is done first, while reads are still served.
+	if err := s.store.shared.Manifest.Sync(); err != nil {
+		return err
+	}
+	return s.view.Exclusively(func(install func(view.Transition) error) error { return install(transition) })
+}

@@ -1,0 +1,164 @@
+package overlaystore
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/fdcache"
+	"stagefs/overlaystore/internal/landing"
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/view"
+	"stagefs/overlaystore/internal/watch"
+)
+
+// Options says which store to open.
+type Options struct {
+	// Root is the real tree. Dir is the state directory, which is created if it is missing.
+	Root, Dir string
+	Git       Git
+	// FailPoint, if set, is called at each step of commit, undo and recovery. It lets a test stop
+	// the process there, or fail the step.
+	FailPoint func(name string) error
+}
+
+// Store is the sessions of one workspace.
+type Store struct {
+	shared view.Shared
+	dir    string
+	git    Git
+	site   *landing.Site
+
+	// operations is held shared by every operation on a session, and exclusively by GC and Close.
+	operations sync.RWMutex
+	// landing makes commits and undos take turns, and guards unfinished.
+	landing    sync.Mutex
+	unfinished *journal
+	// catalog is held while a session is created or removed; taken after operations.
+	catalog sync.Mutex
+
+	mu          sync.Mutex // guards the fields below
+	sessions    map[uint64]*Session
+	lastSession uint64
+	notices     []string
+}
+
+// Open opens a store, and finishes or rolls back a commit that was interrupted.
+func Open(ctx context.Context, options Options) (*Store, error) {
+	s := &Store{dir: options.Dir, git: options.Git, sessions: map[uint64]*Session{}}
+	s.shared.Policy, s.shared.Files = options.Git, fdcache.New()
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return nil, s.explain(err)
+	}
+	var err error
+	if s.shared.Real, err = realtree.Open(options.Root); err != nil {
+		return nil, err
+	}
+	if s.shared.Manifest, err = manifest.Open(s.dir); err != nil {
+		return nil, s.explain(errors.Join(err, s.shared.Real.Close()))
+	}
+	s.shared.Watcher = watch.New()
+	if s.shared.Bodies, err = bodies.Open(s.shared.Manifest); err == nil {
+		err = s.loadCatalog()
+	}
+	if err != nil {
+		s.shared.Watcher.Close()
+		return nil, s.explain(errors.Join(err, s.shared.Manifest.Close(), s.shared.Real.Close()))
+	}
+	s.site = &landing.Site{
+		Real: s.shared.Real, Bodies: s.shared.Bodies, RescueDir: s.shared.Manifest.Path("rescued"), Notify: s.notify, FailPoint: options.FailPoint,
+	}
+	if options.FailPoint == nil {
+		s.site.FailPoint = func(string) error { return nil }
+	}
+	if err := s.recoverInterrupted(ctx); err != nil {
+		s.notify(err.Error())
+	}
+	return s, nil
+}
+
+// Close leaves the store ready for the next process. No session may be mounted.
+func (s *Store) Close() error {
+	s.operations.Lock()
+	defer s.operations.Unlock()
+	for _, session := range s.allSessions() {
+		if session.view != nil {
+			session.view.Close()
+		}
+	}
+	s.shared.Watcher.Close()
+	return errors.Join(s.shared.Manifest.Close(), s.shared.Real.Close())
+}
+
+func (s *Store) allSessions() []*Session {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(maps.Values(s.sessions), func(a, b *Session) int { return cmp.Compare(a.name, b.name) })
+}
+
+func (s *Store) notify(message string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.notices = append(s.notices, message)
+}
+
+// Notices returns, once, what the owner should be told about a recovery.
+func (s *Store) Notices() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	notices := s.notices
+	s.notices = nil
+	return notices
+}
+
+// explain turns damage into an Error with its remedy, and leaves other errors as they are.
+func (s *Store) explain(err error) error {
+	var explained *Error
+	var format *manifest.FormatError
+	var file *manifest.DamageError
+	var body *bodies.DamageError
+	switch {
+	case err == nil || errors.As(err, &explained):
+		return err
+	case errors.As(err, &format):
+		return newError(ErrDamaged, "Use the release of stagefs that wrote it, or a later one.",
+			"cannot open %s: %v; nothing was changed", s.dir, format)
+	case errors.As(err, &body):
+		return newError(ErrDamaged, "Run `stagefs fsck` to see which files that affects and what can be saved.",
+			"the store is damaged: %v; nothing was changed", body)
+	case errors.As(err, &file) || errors.Is(err, layer.ErrMalformed):
+		return newError(ErrDamaged, fmt.Sprintf("Restore %s from a backup, or move it aside to start afresh. "+
+			"The content of staged files is in its work and bodies directories.", s.dir),
+			"the store is damaged: %v; the real tree and the store were left as they are", err)
+	}
+	return err
+}
+
+// stored is what the manifest holds as a gob. Their field names are part of the store's format.
+type stored interface {
+	sessionRecord | historyRecord | journal
+}
+
+func encode[T stored](value *T) []byte {
+	var data bytes.Buffer
+	_ = gob.NewEncoder(&data).Encode(value) // these types always encode
+	return data.Bytes()
+}
+
+func decode[T stored](data []byte) (*T, error) {
+	value := new(T)
+	if err := gob.NewDecoder(bytes.NewReader(data)).Decode(value); err != nil {
+		return nil, fmt.Errorf("%w: %w", layer.ErrMalformed, err)
+	}
+	return value, nil
+}

@@ -1,0 +1,205 @@
+package overlaystore
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/relpath"
+	"stagefs/overlaystore/internal/view"
+)
+
+// undoing is an undo in a frozen session.
+type undoing struct {
+	*survey
+	entry        *historyRecord
+	saved, other *layer.Layer
+	result       UndoResult
+}
+
+// Undo takes back the session's last commit, discard, sync or restore that has not been taken back.
+func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
+	err = s.operateOnRealTree(func() (err error) {
+		if err := s.store.recoverInterrupted(ctx); err != nil {
+			return err
+		}
+		u := undoing{entry: s.newest(func(r *historyRecord) bool { return r.Kind != kindCheckpoint })}
+		if u.entry == nil {
+			return newError(ErrNotFound, "", "the session %q has nothing to undo", s.name)
+		}
+		if u.saved, err = s.store.readLayer(u.entry.Saved); err != nil {
+			return err
+		}
+		if u.other, err = s.store.readLayer(u.entry.Other); err != nil {
+			return err
+		}
+		var thaw func()
+		if u.survey, thaw, err = s.frozenSurvey(ctx, sealsForCommit); err != nil {
+			return err
+		}
+		defer thaw()
+		if u.result.Operation = u.entry.Kind; u.entry.Kind == kindCommit {
+			err = explainLanding("undo", u.undoCommit(ctx))
+		} else {
+			err = u.undoRewrite(ctx)
+		}
+		result = u.result
+		return err
+	})
+	if err == nil {
+		s.afterChange(ctx)
+	}
+	return result, err
+}
+
+// undoRewrite puts back what a discard, sync or restore replaced, and leaves other paths alone.
+func (u *undoing) undoRewrite(ctx context.Context) error {
+	s := u.session
+	affected := func(it *item) bool {
+		return it.Node != nil && (u.saved.Nodes[it.Path] != nil || u.other.Nodes[it.Path] != nil) ||
+			u.saved.Bases[it.Real] != nil || u.other.Bases[it.Real] != nil
+	}
+	if err := u.seal(ctx, affected); err != nil {
+		return err
+	}
+	// Later work on the same paths is replaced, so it goes into a checkpoint first.
+	var rescue *historyRecord
+	if slices.ContainsFunc(u.differences(u.other), func(it *item) bool { return affected(it) && it.kind != "" }) {
+		err := u.seal(ctx, func(*item) bool { return true })
+		if err == nil {
+			rescue, err = u.checkpoint(CheckpointOptions{Label: "undo"})
+		}
+		if err != nil {
+			return err
+		}
+		rescue.Automatic, u.result.Saved = true, rescue.ID
+	}
+	next := u.withoutHolders()
+	for _, it := range u.items {
+		if affected(it) {
+			next.Remove(it.Slot)
+		}
+	}
+	maps.Copy(next.Nodes, u.saved.Nodes)
+	maps.Copy(next.Bases, u.saved.Bases)
+	after := newSurvey(s, next.Clone())
+	if err := after.classify(ctx); err != nil {
+		return err
+	}
+	u.result.Paths = mergePaths(pathsOf(list(u.differences(next), true)), pathsOf(list(after.differences(u.layer), true)))
+	if err := u.fit(ctx, "undo", next); err != nil {
+		return err
+	}
+	state := s.view.State()
+	state.Positions = withPositions(u.entry.Positions, state.Positions)
+	err := s.install(view.Transition{Next: next, State: state, Also: s.logHistory(rescue, u.entry)})
+	if err == nil {
+		s.noteHistory(rescue, u.entry)
+	}
+	return err
+}
+
+// undoCommit is a commit in reverse, after which the changes are staged again.
+func (u *undoing) undoCommit(ctx context.Context) error {
+	s := u.session
+	reverse, selected := newSurvey(s, u.other), map[*item]bool{}
+	for _, it := range reverse.items {
+		selected[it] = true
+	}
+	outcomes, err := checker{sv: reverse, spare: true}.check(ctx, selected)
+	var stuck []Failure
+	if err == nil && len(u.entry.Git) > 0 {
+		stuck, err = s.store.git.CheckRevert(ctx, u.entry.Git)
+	}
+	if err != nil {
+		return err
+	}
+	if err := refuseConflicts("undo", "Take back or move aside those later edits, and run it again.", outcomes, stuck...); err != nil {
+		return err
+	}
+	var written []string
+	for _, o := range outcomes {
+		if written = append(written, o.Path); o.merged {
+			u.result.Merged = append(u.result.Merged, o.Path)
+		}
+	}
+	isIgnored := relpath.Set{}
+	if err := s.askIgnored(ctx, written, isIgnored); err != nil {
+		return err
+	}
+	if err := s.store.preserve(ctx, outcomes); err != nil {
+		return err
+	}
+	freshenResults(outcomes, func(o *outcome) bool { return isIgnored[o.Path] })
+
+	committed := newSurvey(s, u.saved)
+	for _, it := range committed.items {
+		it.class = committed.role(it)
+	}
+	u.result.Paths = pathsOf(list(committed.items, true))
+	next, stay := u.restage()
+	if err := u.fit(ctx, "undo", next); err != nil {
+		return err
+	}
+	state := s.view.State()
+	state.Positions = withPositions(u.entry.Positions, state.Positions)
+	err = s.land(ctx, outcomes, &journal{Git: u.entry.Git, Undo: true}, func(map[string]realtree.Identity) (view.Transition, error) {
+		return view.Transition{Next: next, Stay: stay, State: state, ForgetReads: true, Also: s.logHistory(nil, u.entry)}, nil
+	})
+	if err == nil {
+		s.noteHistory(nil, u.entry)
+	}
+	return err
+}
+
+// restage returns the layer that shows the present view over the real tree as it was before the
+// commit: the committed changes, with the session's later ones on top.
+func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identity) {
+	committed, later := u.saved, u.withoutHolders()
+	then, now := committed.Mapping(), u.layer.Mapping()
+	next, stay = &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: maps.Clone(committed.Bases)}, map[string]realtree.Identity{}
+	for path, base := range later.Bases {
+		before := then.Real(path)
+		switch old := u.other.Nodes[before]; {
+		case before == "":
+		case committed.Nodes[path] == nil && next.Bases[before] == nil:
+			next.Bases[before] = base
+		// The later work has all that the commit merged, so it starts from what the commit replaced.
+		case old != nil && old.IsRegular() && next.Bases[before] != nil:
+			next.Bases[before] = baseFrom(old, next.Bases[before].ChangedAt)
+		}
+	}
+	later.Rewrite(func(record *layer.Record) *layer.Record {
+		if record.Origin == "" {
+			return nil
+		}
+		moved := new(*record)
+		if landed := committed.Nodes[record.Origin]; landed != nil {
+			moved.Origin = landed.Origin
+		} else {
+			moved.Origin = then.Real(record.Origin)
+		}
+		return moved
+	})
+	maps.Copy(next.Nodes, later.Nodes)
+	for path, record := range committed.Nodes {
+		inView := now.View(path)
+		if over := next.Nodes[inView]; later.Bases[path] == nil && now.Real(inView) == path && (over == nil || over.Soft) && !u.deletedAbove(path) {
+			next.Nodes[inView], stay[inView] = record, realtree.Identity{}
+		}
+	}
+	return next, stay
+}
+
+func (u *undoing) deletedAbove(path string) bool {
+	for above := range relpath.Above(path) {
+		if dir := u.byReal[above]; dir != nil && dir.Vacated {
+			break
+		} else if dir.removesDir() {
+			return true
+		}
+	}
+	return false
+}
