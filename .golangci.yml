@@ -59,6 +59,8 @@ linters:
             - { pkg: stagefs/fusefs, desc: gitctl imports only the store }
         client:
           files: ["${base-path}/control/*.go", "!$test"]
+          list-mode: lax
+          allow: [stagefs/control/internal/unixsocket]
           deny:
             - { pkg: stagefs/, desc: a client of the control API stays small }
         command:

@@ -5,7 +5,7 @@ import "context"
 // CommitParams are the parameters of session.commit.
 type CommitParams struct {
 	Session string `json:"session,omitempty"`
-	Paths   []Path `json:"paths,omitempty"`
+	Paths   []Path `json:"paths,omitzero"`
 	// Ignored also commits what git ignores.
 	Ignored bool `json:"ignored,omitempty"`
 	DryRun  bool `json:"dry_run,omitempty"`
@@ -52,7 +52,7 @@ func (c *Client) Commit(ctx context.Context, params CommitParams) (CommitResult,
 // DiscardParams are the parameters of session.discard.
 type DiscardParams struct {
 	Session string `json:"session,omitempty"`
-	Paths   []Path `json:"paths,omitempty"`
+	Paths   []Path `json:"paths,omitzero"`
 	// Ignored drops only what git ignores.
 	Ignored bool `json:"ignored,omitempty"`
 }

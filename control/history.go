@@ -45,7 +45,7 @@ type RestoreParams struct {
 	Session string `json:"session,omitempty"`
 	// Checkpoint is a name, or an ID in decimal.
 	Checkpoint string `json:"checkpoint"`
-	Paths      []Path `json:"paths,omitempty"`
+	Paths      []Path `json:"paths,omitzero"`
 }
 
 // RestoreResult is the result of session.restore.

@@ -83,7 +83,7 @@ func (c *Client) Status(ctx context.Context, params StatusParams) (Status, error
 // DiffParams are the parameters of session.diff.
 type DiffParams struct {
 	Session string `json:"session,omitempty"`
-	Paths   []Path `json:"paths,omitempty"`
+	Paths   []Path `json:"paths,omitzero"`
 	Ignored bool   `json:"ignored,omitempty"`
 	// Stat leaves the patch out.
 	Stat bool `json:"stat,omitempty"`

@@ -41,13 +41,13 @@ func (a *app) connect(ctx context.Context) (*target, error) {
 
 // paths turns PATH arguments into paths relative to the workspace.
 func (t *target) paths(arguments []string) ([]control.Path, error) {
-	paths := make([]control.Path, len(arguments))
-	for i, argument := range arguments {
+	var paths []control.Path
+	for _, argument := range arguments {
 		path, err := t.place.Relative(argument)
 		if err != nil {
 			return nil, err
 		}
-		paths[i] = control.Path(path)
+		paths = append(paths, control.Path(path))
 	}
 	return paths, nil
 }

@@ -32,6 +32,7 @@ func (a *app) commands() []*cobra.Command {
 		a.restoreCommand(),
 		a.sessionCommand(),
 		a.callCommand(),
+		a.daemonCommand(),
 		a.gcCommand(),
 		a.fsckCommand(),
 		a.versionCommand(),
@@ -57,6 +58,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Example: `  stagefs run -- make fmt
   stagefs diff
   stagefs commit`,
+		Version:       thisRelease().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		PersistentPreRunE: func(command *cobra.Command, _ []string) error {

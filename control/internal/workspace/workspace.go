@@ -70,9 +70,6 @@ func shortHash(path string) string {
 // StoreDir is the directory of the overlaystore.
 func (w Workspace) StoreDir() string { return filepath.Join(w.StateDir, "store") }
 
-// GitScratchDir is where gitctl keeps temporary files.
-func (w Workspace) GitScratchDir() string { return filepath.Join(w.StateDir, "git") }
-
 // DaemonLock is the file that the daemon keeps locked.
 func (w Workspace) DaemonLock() string { return filepath.Join(w.StateDir, "daemon.lock") }
 

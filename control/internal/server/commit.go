@@ -1,0 +1,110 @@
+package server
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"stagefs/control"
+	"stagefs/gitctl"
+	"stagefs/overlaystore"
+)
+
+func commitMethods() []method {
+	return []method{
+		handle("session.commit", (*conn).commit),
+		handle("session.discard", (*conn).discard),
+		handle("session.sync", (*conn).sync),
+	}
+}
+
+func (c *conn) commit(ctx context.Context, params control.CommitParams) (control.CommitResult, error) {
+	var none control.CommitResult
+	selected, err := selection(params.Paths, params.Ignored)
+	if err != nil {
+		return none, err
+	}
+	env, err := environment(params.Env)
+	if err != nil {
+		return none, err
+	}
+	switch {
+	case (params.Branch == "") != (params.Message == ""):
+		return none, invalidf("a commit on a branch needs both the branch and a message")
+	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != ""):
+		return none, invalidf("a commit on a branch leaves the real tree alone, so it takes no dry run, force, expected digest or check")
+	}
+	session, err := c.session(params.Session)
+	if err != nil {
+		return none, err
+	}
+	if params.Branch != "" {
+		return c.commitBranch(ctx, session, selected, gitctl.BranchOptions{Name: params.Branch, Message: params.Message, Env: env})
+	}
+	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
+	if params.Check != "" {
+		options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
+			return c.check(ctx, merged, params.Check, env)
+		}
+	}
+	result, err := session.Commit(ctx, options)
+	return control.CommitResult{
+		Digest: result.Digest, CommittedPaths: wirePaths(result.Committed), MergedPaths: wirePaths(result.Merged),
+		EditedMeanwhilePaths: wirePaths(result.EditedMeanwhile), WentAlongPaths: wirePaths(result.WentAlong),
+		SkippedPaths: convert(result.Skipped, func(skipped overlaystore.Failure) control.Path { return control.Path(skipped.Path) }),
+		Skipped:      pathReasons(result.Skipped), Notes: result.Notes,
+	}, err
+}
+
+func (s *Server) commitBranch(
+	ctx context.Context, session *overlaystore.Session, selected overlaystore.Selection, options gitctl.BranchOptions,
+) (control.CommitResult, error) {
+	files, err := session.Diff(ctx, selected)
+	if err != nil {
+		return control.CommitResult{}, err
+	}
+	commit, err := s.git.CommitBranch(ctx, files, options)
+	return control.CommitResult{
+		Branch: options.Name, Commit: commit,
+		CommittedPaths: convert(files, func(file overlaystore.FileDiff) control.Path { return control.Path(file.Path) }),
+	}, err
+}
+
+// environment returns the caller's environment, or else the daemon's.
+func environment(entries []control.Path) ([]string, error) {
+	if entries == nil {
+		return os.Environ(), nil
+	}
+	env := make([]string, len(entries))
+	for i, entry := range entries {
+		env[i] = string(entry)
+		if strings.ContainsRune(env[i], 0) {
+			return nil, invalidf("env holds a NUL byte")
+		}
+	}
+	return env, nil
+}
+
+func (c *conn) discard(ctx context.Context, params control.DiscardParams) (control.DiscardResult, error) {
+	selected, err := selection(params.Paths, params.Ignored)
+	if err != nil {
+		return control.DiscardResult{}, err
+	}
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.DiscardResult{}, err
+	}
+	discarded, err := session.Discard(ctx, selected)
+	return control.DiscardResult{DiscardedPaths: wirePaths(discarded)}, err
+}
+
+func (c *conn) sync(ctx context.Context, params control.SessionParams) (control.SyncResult, error) {
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.SyncResult{}, err
+	}
+	result, err := session.Sync(ctx)
+	return control.SyncResult{
+		MergedPaths: wirePaths(result.Merged), MarkedPaths: wirePaths(result.Marked), Unmerged: pathReasons(result.Kept), Notes: result.Notes,
+	}, err
+}

@@ -1,0 +1,5 @@
+//go:build !failpoints
+
+package server
+
+func (*settings) readTestEnvironment() error { return nil }

@@ -1,0 +1,72 @@
+package server
+
+import (
+	"context"
+
+	"stagefs/control"
+	"stagefs/overlaystore"
+)
+
+func historyMethods() []method {
+	return []method{
+		handle("session.checkpoint", (*conn).checkpoint).alsoInRuns(),
+		handle("session.log", (*conn).log).alsoInRuns(),
+		handle("session.restore", (*conn).restore),
+		handle("session.undo", (*conn).undo),
+	}
+}
+
+func wireEntry(entry overlaystore.HistoryEntry) control.HistoryEntry {
+	return control.HistoryEntry{
+		ID: entry.ID, Kind: entry.Kind, Name: entry.Name, Label: entry.Label,
+		Automatic: entry.Automatic, Time: entry.Time, Changes: entry.Changes,
+	}
+}
+
+func (c *conn) checkpoint(ctx context.Context, params control.CheckpointParams) (control.HistoryEntry, error) {
+	name, err := c.sessionName(params.Session)
+	if err != nil {
+		return control.HistoryEntry{}, err
+	}
+	session, err := c.store.Ensure(name)
+	if err != nil {
+		return control.HistoryEntry{}, err
+	}
+	entry, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{Name: params.Name})
+	return wireEntry(entry), err
+}
+
+func (c *conn) log(_ context.Context, params control.SessionParams) (control.Log, error) {
+	session, err := c.sessionToRead(params.Session)
+	if session == nil {
+		return control.Log{}, err
+	}
+	return control.Log{Entries: convert(session.Log(), wireEntry)}, nil
+}
+
+func (c *conn) restore(ctx context.Context, params control.RestoreParams) (control.RestoreResult, error) {
+	if params.Checkpoint == "" {
+		return control.RestoreResult{}, invalidf("restore needs the ID or the name of a checkpoint")
+	}
+	paths, err := storePaths(params.Paths)
+	if err != nil {
+		return control.RestoreResult{}, err
+	}
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.RestoreResult{}, err
+	}
+	restored, err := session.Restore(ctx, params.Checkpoint, paths)
+	return control.RestoreResult{RestoredPaths: wirePaths(restored)}, err
+}
+
+func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.UndoResult, error) {
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.UndoResult{}, err
+	}
+	result, err := session.Undo(ctx)
+	return control.UndoResult{
+		Operation: result.Operation, UndonePaths: wirePaths(result.Paths), MergedPaths: wirePaths(result.Merged), SavedCheckpoint: result.Saved,
+	}, err
+}

@@ -1,0 +1,178 @@
+package server
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+	"unicode/utf8"
+
+	"github.com/creachadair/jrpc2"
+	"github.com/creachadair/jrpc2/channel"
+	"golang.org/x/sys/unix"
+
+	"stagefs/control"
+)
+
+// maxCallsInFlight is the number of unanswered calls at which a connection is read no further.
+const maxCallsInFlight = 256
+
+// lines frames one message a line. It differs from channel.Line in bounding a line, in giving the
+// refusal of a malformed one a kind, and in answering a client that has closed only its writing half.
+type lines struct {
+	socket     *net.UnixConn
+	reader     *bufio.Reader
+	unanswered atomic.Int64
+	answered   chan struct{}
+}
+
+var (
+	_ channel.Channel = (*lines)(nil)
+	_ jrpc2.RPCLogger = (*lines)(nil)
+)
+
+func newLines(socket *net.UnixConn) *lines {
+	return &lines{socket: socket, reader: bufio.NewReader(socket), answered: make(chan struct{}, 1)}
+}
+
+// Send may be called concurrently: a net.Conn does not interleave writes.
+func (l *lines) Send(message []byte) error {
+	_, err := l.socket.Write(append(message, '\n'))
+	return err
+}
+
+// Recv returns the next line that holds well-formed requests, and refuses the others itself.
+func (l *lines) Recv() ([]byte, error) {
+	for l.awaitFewerCalls(maxCallsInFlight) {
+		line, err := l.readLine()
+		if len(bytes.TrimSpace(line)) > 0 && l.accept(line) {
+			return line, nil
+		}
+		if err != nil {
+			// jrpc2 cancels every call at the end of input.
+			l.awaitFewerCalls(1)
+			return nil, err
+		}
+	}
+	return nil, io.EOF
+}
+
+// Close leaves the socket to conn.serve, because jrpc2 calls it before its last replies are out.
+func (l *lines) Close() error { return nil }
+
+// hangUp reads no more, and gives the replies that are under way a moment to be read.
+func (l *lines) hangUp() {
+	// These fail only on a socket that is closed already.
+	_ = l.socket.CloseRead()
+	_ = l.socket.SetWriteDeadline(time.Now().Add(time.Second))
+}
+
+func (l *lines) LogRequest(context.Context, *jrpc2.Request) {}
+
+// LogResponse is how jrpc2 says that a call has been answered.
+func (l *lines) LogResponse(context.Context, *jrpc2.Response) {
+	l.unanswered.Add(-1)
+	select {
+	case l.answered <- struct{}{}:
+	default:
+	}
+}
+
+// readLine refuses a line as soon as it passes the limit, skips the rest, and returns it as empty.
+func (l *lines) readLine() ([]byte, error) {
+	var line []byte
+	for skipping := false; ; {
+		chunk, err := l.reader.ReadSlice('\n')
+		if !skipping {
+			line = append(line, bytes.TrimSuffix(chunk, []byte("\n"))...)
+		}
+		if len(line) > control.MaxLineBytes {
+			message := fmt.Sprintf("the line is longer than the limit of %d bytes", control.MaxLineBytes)
+			l.refuse("", rpcError(control.NewError(control.TooLarge, message, "")))
+			line, skipping = nil, true
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
+}
+
+// accept counts the calls of a line, or refuses the whole line.
+func (l *lines) accept(line []byte) bool {
+	malformed := func(id string, code jrpc2.Code, message string) bool {
+		reply := rpcError(control.NewError(control.Invalid, message, "Send one JSON-RPC 2.0 request a line."))
+		reply.Code = code
+		l.refuse(id, reply)
+		return false
+	}
+	// encoding/json would replace bad bytes, and so name another file.
+	if !utf8.Valid(line) {
+		return malformed("", jrpc2.ParseError, "the line is not UTF-8")
+	}
+	requests, err := jrpc2.ParseRequests(line)
+	if err != nil {
+		return malformed("", jrpc2.ParseError, "the line is not JSON")
+	}
+	if len(requests) == 0 || len(requests) > maxCallsInFlight {
+		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf("a batch holds from 1 to %d requests", maxCallsInFlight))
+	}
+	var calls int64
+	for _, request := range requests {
+		switch {
+		case request.Error != nil:
+			return malformed(request.ID, jrpc2.InvalidRequest, request.Error.Message)
+		case request.Method == "":
+			return malformed(request.ID, jrpc2.InvalidRequest, "the request has no method")
+		case request.ID != "":
+			calls++
+		}
+	}
+	l.unanswered.Add(calls)
+	return true
+}
+
+func (l *lines) refuse(id string, reply *jrpc2.Error) {
+	message, err := json.Marshal(struct {
+		Version string          `json:"jsonrpc"`
+		ID      json.RawMessage `json:"id"`
+		Error   *jrpc2.Error    `json:"error"`
+	}{jrpc2.Version, json.RawMessage(cmp.Or(id, "null")), reply})
+	if err == nil {
+		_ = l.Send(message) // the next read notices a client that has gone
+	}
+}
+
+// awaitFewerCalls waits until fewer than limit calls are unanswered. It is false if the client goes.
+func (l *lines) awaitFewerCalls(limit int64) bool {
+	for l.unanswered.Load() >= limit {
+		if l.clientGone() {
+			return false
+		}
+		select {
+		case <-l.answered:
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
+	return true
+}
+
+// clientGone tells a closed socket from a half-closed one: only the first gives POLLHUP.
+func (l *lines) clientGone() bool {
+	raw, err := l.socket.SyscallConn()
+	if err != nil {
+		return true
+	}
+	state := make([]unix.PollFd, 1)
+	err = raw.Control(func(fd uintptr) {
+		state[0].Fd = int32(fd)
+		_, _ = unix.Poll(state, 0) // if it is interrupted, the next round asks again
+	})
+	return err != nil || state[0].Revents&unix.POLLHUP != 0
+}

@@ -1,0 +1,116 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+
+	"github.com/creachadair/jrpc2"
+
+	"stagefs/control"
+)
+
+// method is one entry of the control API.
+type method struct {
+	name string
+	// inRuns permits it on the restricted socket of a run.
+	inRuns bool
+	invoke func(c *conn, ctx context.Context, params json.RawMessage) (any, error)
+}
+
+func allMethods() map[string]method {
+	table := map[string]method{}
+	for _, m := range slices.Concat(
+		generalMethods(), sessionMethods(), statusMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
+	) {
+		table[m.name] = m
+	}
+	return table
+}
+
+// handle makes a method that only the owner may call.
+func handle[Params, Result any](name string, handler func(*conn, context.Context, Params) (Result, error)) method {
+	return method{name: name, invoke: func(c *conn, ctx context.Context, encoded json.RawMessage) (any, error) {
+		var params Params
+		if len(encoded) > 0 {
+			decoder := json.NewDecoder(bytes.NewReader(encoded))
+			decoder.DisallowUnknownFields()
+			if err := decoder.Decode(&params); err != nil {
+				return nil, c.paramsError(name, err)
+			}
+		}
+		return handler(c, ctx, params)
+	}}
+}
+
+func (m method) alsoInRuns() method {
+	m.inRuns = true
+	return m
+}
+
+func (c *conn) paramsError(name string, err error) error {
+	problem := strings.TrimPrefix(err.Error(), "json: ")
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		problem = "they must be an object"
+		if mismatch.Field != "" {
+			problem = fmt.Sprintf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
+		}
+	}
+	return control.NewError(control.Invalid, fmt.Sprintf("bad parameters for %s: %s", name, problem), c.upgradeHint())
+}
+
+func (s *Server) upgradeHint() string {
+	return fmt.Sprintf("If stagefs is newer than this daemon (%s), run `stagefs daemon stop` and try again.", s.version)
+}
+
+func (c *conn) restricted() bool { return c.endpoint.onlySession != "" }
+
+func (c *conn) permits(m method) bool { return m.inRuns || !c.restricted() }
+
+// Assign implements jrpc2.Assigner.
+func (c *conn) Assign(context.Context, string) jrpc2.Handler { return c.dispatch }
+
+// dispatch is the one way to every method.
+func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error) {
+	name := request.Method()
+	m, known := c.methods[name]
+	if !c.permits(m) {
+		return nil, rpcError(control.NewError(control.Rejected,
+			fmt.Sprintf("%.80s is not permitted inside a run; nothing was changed", name),
+			"Only the owner can do that: outside `stagefs run`, or in `stagefs shell`."))
+	}
+	if !known {
+		reply := rpcError(control.NewError(control.Unsupported, fmt.Sprintf("there is no method %.80q", name),
+			"`stagefs call capabilities` lists the methods. "+c.upgradeHint()))
+		reply.Code = jrpc2.MethodNotFound
+		return nil, reply
+	}
+	if !c.beginCall() {
+		return nil, rpcError(c.explain(context.Canceled))
+	}
+	defer c.calls.Done()
+	result, err := m.invoke(c, ctx, json.RawMessage(request.ParamString()))
+	if err == nil {
+		return result, nil
+	}
+	failure := c.explain(err)
+	if failure.Kind == control.Failed {
+		log.Printf("%s: %v", name, err)
+	}
+	return nil, rpcError(failure)
+}
+
+func (s *Server) beginCall() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return false
+	}
+	s.calls.Add(1)
+	return true
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+
+	"stagefs/control"
+	"stagefs/control/internal/views"
+	"stagefs/overlaystore"
+)
+
+// maxLabelRunes keeps a long script that was given as an argument out of the history.
+const maxLabelRunes = 200
+
+func runMethods() []method {
+	return []method{
+		handle("run.begin", (*conn).beginRun),
+		handle("run.end", (*conn).endRun),
+	}
+}
+
+// run is what a connection holds between run.begin and run.end.
+type run struct {
+	lease *views.Lease
+	// socket is nil if the run has the owner's.
+	socket *endpoint
+}
+
+func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (control.Run, error) {
+	name, err := c.sessionForRun(params)
+	if err != nil {
+		return control.Run{}, err
+	}
+	lease, err := c.views.Use(ctx, name, c.ensuring(name))
+	if err != nil {
+		return control.Run{}, err
+	}
+	r := &run{lease: lease}
+	result, err := c.prepareRun(ctx, r, params)
+	if err == nil {
+		err = c.adoptRun(r)
+	}
+	if err != nil {
+		r.end(false)
+	}
+	return result, err
+}
+
+func (c *conn) sessionForRun(params control.BeginRunParams) (string, error) {
+	if params.New && params.Session == "" {
+		for number := 1; ; number++ {
+			name := fmt.Sprintf("run-%d", number)
+			if _, err := c.store.Create(name); !errors.Is(err, overlaystore.ErrExists) {
+				return name, err
+			}
+		}
+	}
+	name, err := c.sessionName(params.Session)
+	if err == nil && params.New {
+		_, err = c.store.Create(name)
+	}
+	return name, err
+}
+
+func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRunParams) (control.Run, error) {
+	session := r.lease.Session
+	before, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{
+		Label: fmt.Sprintf("%.*s", maxLabelRunes, params.Label), Automatic: true,
+	})
+	if err != nil {
+		return control.Run{}, err
+	}
+	result := control.Run{
+		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(r.lease.Dir),
+		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(s.git.OutsideGitDirs()),
+		OtherRuns: r.lease.Others, Checkpoint: before.ID,
+	}
+	if !params.Owner {
+		path := filepath.Join(s.workspace.RuntimeDir(), fmt.Sprintf("run-%d.sock", s.runNumber.Add(1)))
+		if r.socket, err = s.listen(path, session.Name()); err != nil {
+			return control.Run{}, err
+		}
+		result.Socket, result.HiddenDirs = control.Path(path), wirePaths(s.workspace.PrivateDirs())
+	}
+	session.Settle()
+	return result, nil
+}
+
+func (c *conn) adoptRun(r *run) error {
+	c.stateMu.Lock()
+	defer c.stateMu.Unlock()
+	if c.run != nil {
+		return invalidf("this connection has a run already; end it, or use another connection")
+	}
+	c.run = r
+	return nil
+}
+
+func (c *conn) endRun(_ context.Context, params control.EndRunParams) (control.None, error) {
+	if !c.finishRun(params.Keep) {
+		return control.None{}, invalidf("this connection has no run")
+	}
+	return control.None{}, nil
+}
+
+// finishRun ends the connection's run, and reports whether it had one.
+func (c *conn) finishRun(keep bool) bool {
+	c.stateMu.Lock()
+	r := c.run
+	c.run = nil
+	c.stateMu.Unlock()
+	if r != nil {
+		r.end(keep)
+	}
+	return r != nil
+}
+
+func (r *run) end(keep bool) {
+	r.lease.Release(keep)
+	switch {
+	case r.socket == nil:
+	case keep:
+		go func() {
+			<-r.lease.Gone()
+			r.socket.revoke()
+		}()
+	default:
+		r.socket.revoke()
+	}
+}

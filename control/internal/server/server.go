@@ -1,0 +1,216 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"stagefs/control"
+	"stagefs/control/internal/views"
+	"stagefs/control/internal/workspace"
+	"stagefs/gitctl"
+	"stagefs/overlaystore"
+)
+
+// settings are what a build for tests can change.
+type settings struct {
+	// idle is how long the daemon stays with no client and no mount; linger, how long a mount stays
+	// after its last run.
+	idle, linger time.Duration
+	failPoint    func(name string) error
+}
+
+// Server is the daemon of one workspace.
+type Server struct {
+	workspace workspace.Workspace
+	version   string
+	started   time.Time
+	settings  settings
+	methods   map[string]method
+
+	lock  *flock.Flock
+	root  os.FileInfo
+	git   *gitctl.Workspace
+	store *overlaystore.Store
+	views *views.Manager
+
+	// life ends when the daemon begins to stop, and cancels every call.
+	life      context.Context
+	stop      context.CancelFunc
+	runNumber atomic.Uint64
+	// calls and conns grow only under mu, while life lasts.
+	calls, conns sync.WaitGroup
+
+	mu         sync.Mutex // guards what follows
+	clients    map[*conn]struct{}
+	lastClient time.Time
+	notices    []string
+
+	owner *endpoint // belongs to Start and Run
+}
+
+// Start takes the workspace's lock, clears up after a daemon that was killed, and listens.
+func Start(ctx context.Context, w workspace.Workspace, version string) (*Server, *control.Error) {
+	s := &Server{
+		workspace: w, version: version, started: time.Now(), lastClient: time.Now(),
+		settings: settings{idle: time.Minute, linger: 2 * time.Minute},
+		methods:  allMethods(), clients: map[*conn]struct{}{},
+	}
+	s.life, s.stop = context.WithCancel(ctx)
+	if err := s.start(); err != nil {
+		s.stop()
+		return nil, s.explain(errors.Join(err, s.release()))
+	}
+	return s, nil
+}
+
+func (s *Server) start() (err error) {
+	w := s.workspace
+	if err := s.settings.readTestEnvironment(); err != nil {
+		return err
+	}
+	if err := w.Check(); err != nil {
+		return err
+	}
+	if err := s.takeLock(); err != nil {
+		return err
+	}
+	if last, err := w.ReadRecord(); err == nil {
+		if err := views.ClearDead(last.Mounts); err != nil {
+			s.notices = append(s.notices, err.Error())
+		}
+	}
+	if s.root, err = os.Stat(w.Root); err != nil {
+		return err
+	}
+	if err := w.MakeRuntimeDir(); err != nil {
+		return err
+	}
+	// Before recovery, which may be long: a client that gives up waiting names this pid.
+	if err := s.writeRecord(nil); err != nil {
+		return err
+	}
+	s.git = gitctl.New(w.Root, w.StateDir)
+	s.store, err = overlaystore.Open(s.life, overlaystore.Options{
+		Root: w.Root, Dir: w.StoreDir(), Git: s.git, FailPoint: s.settings.failPoint,
+	})
+	if err != nil {
+		return err
+	}
+	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord})
+	s.owner, err = s.listen(s.ownerSocket(), "")
+	return err
+}
+
+// takeLock waits briefly, because a client that looks for a daemon holds the lock for a moment.
+func (s *Server) takeLock() error {
+	ctx, cancel := context.WithTimeout(s.life, 10*time.Second)
+	defer cancel()
+	lock := flock.New(s.workspace.DaemonLock())
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("another daemon holds %s", lock.Path())
+	} else if err != nil {
+		return err
+	}
+	s.lock = lock
+	return nil
+}
+
+func (s *Server) ownerSocket() string { return filepath.Join(s.workspace.RuntimeDir(), "control.sock") }
+
+func (s *Server) writeRecord(mounts []workspace.MountRecord) error {
+	return s.workspace.WriteRecord(workspace.Record{
+		Root: control.Path(s.workspace.Root), PID: os.Getpid(), Socket: control.Path(s.ownerSocket()), Mounts: mounts,
+	})
+}
+
+// Run serves until the daemon is idle or told to stop, or the context of Start ends.
+func (s *Server) Run() error {
+	ticker := time.NewTicker(min(2*time.Second, s.settings.idle, s.settings.linger))
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			s.upkeep()
+		case <-s.life.Done():
+			return s.shutDown()
+		}
+	}
+}
+
+func (s *Server) upkeep() {
+	if _, err := os.Stat(s.workspace.DaemonLock()); errors.Is(err, os.ErrNotExist) {
+		log.Print("the state directory has been removed")
+		s.stop()
+		return
+	}
+	// Logging out, or a cleaner of temporary files, takes the socket from under a live daemon.
+	if _, err := os.Lstat(s.ownerSocket()); errors.Is(err, os.ErrNotExist) {
+		s.owner.closeListener()
+		if owner, err := s.listen(s.ownerSocket(), ""); err == nil {
+			s.owner = owner
+		} else {
+			log.Printf("the socket has been removed: %v", err)
+			s.stop()
+			return
+		}
+	}
+	s.views.Expire(s.life)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.clients) == 0 && time.Since(s.lastClient) > s.settings.idle && s.views.Empty() {
+		s.stop()
+	}
+}
+
+// rootReplaced reports whether the workspace's path no longer leads to the tree that the store has
+// open, as after a fresh clone in its place.
+func (s *Server) rootReplaced() bool {
+	now, err := os.Stat(s.workspace.Root)
+	return err != nil || !os.SameFile(s.root, now)
+}
+
+func (s *Server) shutDown() error {
+	s.owner.closeListener()
+	// Whoever got in under mu before life ended has been counted once we have held it.
+	s.mu.Lock()
+	clients := slices.Collect(maps.Keys(s.clients))
+	s.mu.Unlock()
+	s.calls.Wait()
+	for _, client := range clients {
+		client.lines.hangUp()
+	}
+	s.conns.Wait()
+	s.views.Close()
+
+	if sessions, err := s.store.Sessions(); err == nil && len(sessions) == 0 {
+		_ = s.workspace.Forget() // the state directory may have gone
+	}
+	s.workspace.TidyRuntimeDir()
+	return s.release()
+}
+
+func (s *Server) release() error {
+	var failures []error
+	if s.store != nil {
+		failures = append(failures, s.store.Close())
+	}
+	if s.git != nil {
+		failures = append(failures, s.git.Close())
+	}
+	if s.lock != nil {
+		failures = append(failures, s.lock.Close())
+	}
+	return errors.Join(failures...)
+}

@@ -1,0 +1,96 @@
+package server
+
+import (
+	"context"
+	"encoding/base64"
+	"time"
+	"unicode/utf8"
+
+	"stagefs/control"
+	"stagefs/gitctl"
+	"stagefs/overlaystore"
+)
+
+const stagedMode = "staged"
+
+func statusMethods() []method {
+	return []method{
+		handle("session.status", (*conn).status).alsoInRuns(),
+		handle("session.diff", (*conn).diff).alsoInRuns(),
+	}
+}
+
+func (c *conn) status(ctx context.Context, params control.StatusParams) (control.Status, error) {
+	session, err := c.sessionToRead(params.Session)
+	if session == nil {
+		return control.Status{Session: control.DefaultSession, Mode: stagedMode}, err
+	}
+	status, err := session.Status(ctx, params.All)
+	if err != nil {
+		return control.Status{}, err
+	}
+	result := control.Status{
+		Session: session.Name(), Mode: stagedMode, Revision: status.Revision, Digest: status.Digest,
+		TotalBytesPending: status.BytesPending, GitPending: status.GitPending,
+		Git: convert(status.Repositories, wireRepository), Changes: convert(status.Changes, wireChange),
+	}
+	if !status.Oldest.IsZero() {
+		result.OldestPendingAgeMS = max(0, time.Since(status.Oldest).Milliseconds())
+	}
+	return result, nil
+}
+
+func wireRepository(r overlaystore.Repository) control.Repository {
+	return control.Repository{
+		Path: control.Path(r.Path), Branch: r.Branch, NewCommits: r.NewCommits, HeadMoved: r.HeadMoved,
+		SwitchedFrom: r.SwitchedFrom, SwitchedTo: r.SwitchedTo,
+	}
+}
+
+func wireChange(change overlaystore.Change) control.Change {
+	return control.Change{
+		Path: control.Path(change.Path), OldPath: control.Path(change.OldPath), Kind: control.ChangeKind(change.Kind),
+		BytesAdded: change.BytesAdded, BytesRemoved: change.BytesRemoved,
+		Ignored: change.Ignored, EditedMeanwhile: change.EditedMeanwhile,
+		Conflict: change.Conflict != "", ConflictReason: change.Conflict,
+		Directory: change.Dir, FoldedFiles: change.Folded, Guarded: change.Guarded, HidesNewer: change.HidesNewer,
+	}
+}
+
+func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Diff, error) {
+	result := control.Diff{Encoding: control.UTF8}
+	selected, err := selection(params.Paths, params.Ignored)
+	if err != nil {
+		return result, err
+	}
+	find := c.sessionToRead
+	if len(selected.Paths) > 0 {
+		find = c.session // only a session can say that a path names nothing
+	}
+	session, err := find(params.Session)
+	if session == nil {
+		return result, err
+	}
+	files, err := session.Diff(ctx, selected)
+	if err != nil {
+		return result, err
+	}
+	patch, err := c.git.Patch(ctx, files, gitctl.PatchOptions{})
+	if err != nil {
+		return result, err
+	}
+	result.Files = convert(patch.Files, func(file gitctl.FileStat) control.FileStat {
+		return control.FileStat{
+			Path: control.Path(file.Path), OldPath: control.Path(file.OldPath),
+			LinesAdded: file.Added, LinesRemoved: file.Removed, Binary: file.Binary,
+		}
+	})
+	switch {
+	case params.Stat:
+	case utf8.Valid(patch.Text):
+		result.Patch = string(patch.Text)
+	default:
+		result.Patch, result.Encoding = base64.StdEncoding.EncodeToString(patch.Text), control.Base64
+	}
+	return result, nil
+}
