@@ -15,7 +15,7 @@ import (
 )
 
 // Diff returns the files that the selected changes affect, sorted by path: base against view. A
-// moved directory is expanded into its files. What lies in a .git is left out, as git would.
+// moved directory is expanded into its files. Of a real .git, only guarded changes are among them.
 func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDiff, err error) {
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 type fileDiffs map[string]FileDiff
 
 func (f fileDiffs) add(path string, before, after *Version) {
-	if (before != nil || after != nil) && !relpath.InGit(path) {
+	if before != nil || after != nil {
 		f[path] = FileDiff{Path: path, Old: cmp.Or(before, f[path].Old), New: cmp.Or(after, f[path].New)}
 	}
 }
@@ -61,7 +61,7 @@ func (f fileDiffs) sorted() []FileDiff {
 
 func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *item, withIgnored bool) error {
 	store := sv.session.store
-	if it.kind == "" && it.Path == it.Real || it.lost != "" {
+	if it.kind == "" && it.Path == it.Real || it.lost != "" || relpath.InGit(it.Path) && it.class != plain && it.class != guarded {
 		return nil
 	}
 	if old := it.Old(); old != nil {
@@ -75,7 +75,7 @@ func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *item, withI
 	}
 	moved, isIgnored := map[string]*Version{}, relpath.Set{}
 	err := store.shared.Real.Walk(it.Node.Origin, func(path string, _ realtree.Stat) error {
-		if path != it.Node.Origin && sv.layer.Bases[path] != nil {
+		if path != it.Node.Origin && sv.layer.Bases[path] != nil || relpath.InGit(path) {
 			return realtree.ErrSkip
 		}
 		moved[path] = store.realVersion(path)
