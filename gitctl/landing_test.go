@@ -61,7 +61,7 @@ const (
 var landingCases = map[string]landingCase{
 	"two commits": {
 		session: "save a x; git rm -q b; save $'odd\\n\\xff' y",
-		check:   "git diff-files --quiet; " + logAndStatus, want: "y x first", notes: []string{"Fast-forwarded branch main."},
+		check:   logAndStatus, want: "y x first", notes: []string{"Fast-forwarded branch main."},
 	},
 	"no commit yet": {setup: "git init -q", session: "save a; save b", check: logAndStatus, want: "b a", notes: []string{"Created branch main."}},
 	"SHA-256":       {setup: "git init -q --object-format=sha256; save a", session: "save b; git tag v1", check: logAndStatus + "; git tag", want: "b a\nv1"},

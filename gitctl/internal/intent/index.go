@@ -14,7 +14,8 @@ import (
 
 func (m *mover) draftIndex(gitDir string) string { return filepath.Join(gitDir, "index."+m.mark) }
 
-// moveIndexes edits a copy of each index and renames it into place, while we hold index.lock.
+// moveIndexes edits a copy of each index and renames it into place, while we hold index.lock. The
+// new entries have no stat data, so the next git status reads their files once.
 func (m *mover) moveIndexes(ctx context.Context, left *remainder) error {
 	for _, worktree := range left.worktrees {
 		if worktree.index == nil {
@@ -30,10 +31,6 @@ func (m *mover) moveIndexes(ctx context.Context, left *remainder) error {
 		git := Durable(worktree.repository.Git()).WithEnv("GIT_INDEX_FILE=" + draft).WithConfig("index.sparse=false")
 		if err := editIndex(ctx, git, worktree.index, left.format); err != nil {
 			return err
-		}
-		if worktree.repository.WorkTree != "" {
-			// This only saves the next git command from rereading the files.
-			_ = git.Run(ctx, "", "update-index", "-q", "--ignore-submodules", "--unmerged", "--ignore-missing", "--refresh")
 		}
 		if err := repo.Publish(draft, index); err != nil {
 			return err

@@ -3,6 +3,7 @@ package repo
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // Place is a path inside a real git directory.
@@ -40,7 +41,8 @@ func Worktrees(commonDir string) []Repository {
 	names, _ := Disk(commonDir).Sub("worktrees").Names()
 	for _, name := range names {
 		linked, ok := Open(filepath.Join(commonDir, "worktrees", name))
-		if !ok {
+		// Git starts no name with a dot; such a directory is one that a commit is building or removing.
+		if !ok || strings.HasPrefix(name, ".") {
 			continue
 		}
 		if gitFile, ok := Disk(linked.GitDir).Pointer("gitdir", ""); ok {
