@@ -152,7 +152,10 @@ func TestMissingFuseIsExplained(t *testing.T) {
 	})
 	t.Run("fusermount3", func(t *testing.T) {
 		p := newProject(t)
-		wantContains(t, p.shExit(1, `PATH=`+p.top+`/bin stagefs mount`).stderr, "fusermount3", "fuse3")
+		// The daemon starts in a mount namespace where the program is covered up.
+		failed := p.shExit(1, `unshare --map-current-user --mount --keep-caps sh -ec '
+			mount --bind /dev/null "$(command -v fusermount3)"; stagefs mount'`)
+		wantContains(t, failed.stderr, "fusermount3 is not installed", "fuse3")
 	})
 	t.Run("user_allow_other", func(t *testing.T) {
 		p := newProject(t)
