@@ -54,7 +54,7 @@ func describeCommit(p *page, result control.CommitResult, dryRun bool) {
 	switch {
 	case result.Commit != "":
 		p.linef("Wrote %s as commit %.12s on the new branch %s. The real tree and the session are as they were.",
-			changes, result.Commit, result.Branch)
+			count(len(result.CommittedPaths), "path"), result.Commit, result.Branch)
 	case len(result.CommittedPaths) == 0 && len(result.Notes) == 0:
 		p.linef("Nothing to commit.")
 	case dryRun:
@@ -69,6 +69,9 @@ func describeCommit(p *page, result control.CommitResult, dryRun bool) {
 	if len(result.Skipped) > 0 {
 		p.linef("Still staged:")
 		p.reasons(result.Skipped)
+	}
+	if dryRun && len(result.Notes) > 0 {
+		p.linef("The commit would then report:")
 	}
 	p.notes(result.Notes)
 	if dryRun {

@@ -210,3 +210,26 @@ func TestDamagedStoreIsExplained(t *testing.T) {
 		t.Errorf("no remedy in %q", failed.stderr)
 	}
 }
+
+func TestStopNeverTakesAViewFromARunThatHasBegun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	// A run may be refused by a daemon that is stopping, but one that starts must be able to write.
+	p.sh(`(until [ -e ../finished ]; do stagefs daemon stop || true; done) &
+		for i in $(seq 25); do
+			stagefs run -- sh -c "echo >> '$PWD/../begun'; sleep 0.02; echo $i > f$i" || true
+		done
+		touch ../finished; wait; stagefs run -- sh -c 'echo >> ../begun; touch last'`)
+	wantEqual(t, "runs that wrote their file", p.staged(`ls | wc -l`), p.sh(`wc -l < ../begun`))
+}
+
+func TestRecoveryIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.setenv("STAGEFS_FAILPOINT", "swap:2")
+	p.staged(`echo a > a; echo b > b`)
+	wantContains(t, p.shExit(1, `stagefs commit`).stderr, "the daemon ended before it answered", "stagefs status")
+	p.setenv("STAGEFS_FAILPOINT", "")
+	wantContains(t, p.shExit(0, `stagefs status`).stderr, "interrupted")
+	wantEqual(t, "the second time", p.shExit(0, `stagefs status`).stderr, "")
+}

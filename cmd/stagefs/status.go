@@ -65,7 +65,7 @@ func describeStatus(p *page, status control.Status) {
 		describeRepository(p, repository)
 	}
 	if slices.ContainsFunc(plain, func(change control.Change) bool { return change.Conflict }) {
-		p.linef("Run `stagefs sync` to resolve conflicts in the session, or `stagefs commit --force` to take the session's side.")
+		p.linef("Resolve conflicts in the session, where `stagefs sync` marks them, or take its side with `stagefs commit --force`.")
 	}
 }
 

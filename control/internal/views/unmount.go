@@ -49,7 +49,8 @@ func (m *Manager) WithoutMount(ctx context.Context, session string, do func() er
 	return do()
 }
 
-// UnmountAll unmounts every session. It refuses at once if one has a run, and stops at a busy one.
+// UnmountAll unmounts every session, and then allows no new mount. It refuses at once if a session
+// has a run, and stops at a busy mount.
 func (m *Manager) UnmountAll(ctx context.Context) error {
 	mounts := m.List()
 	for _, mount := range mounts {
@@ -62,6 +63,15 @@ func (m *Manager) UnmountAll(ctx context.Context) error {
 			return err
 		}
 	}
+	// A run that has begun meanwhile would lose its view to the shutdown that follows.
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, v := range m.views {
+		if !v.unmounted {
+			return runsError(v.session)
+		}
+	}
+	m.closed = true
 	return nil
 }
 
