@@ -160,7 +160,7 @@ while (line := sys.stdin.readline().strip()) != "quit":
 			k.press("fg\n", "SUSPEND after 1")
 			k.press("quit\n", "nothing is staged", "outer> ")
 
-			k.press("stagefs run "+flags+" sh -c 'echo $((6*7)); exec sleep 600'\n", "42")
+			k.press("stagefs run "+flags+" sh -c 'echo up-$((6*7)); exec sleep 600'\n", "up-42")
 			k.press("\x03", "outer> ")
 			k.press("echo status $?\n", "status 130")
 			// The rest of a pipeline keeps the terminal.
@@ -178,7 +178,7 @@ func TestAShellHasJobControlAndCanBeSuspended(t *testing.T) {
 	k := onTerminal(p, "bash", "--norc")
 	const inner = "(stagefs:default) "
 	k.press("stagefs shell\n", inner)
-	k.press("sh -c 'echo $((6*7)); exec sleep 600'\n", "42")
+	k.press("sh -c 'echo up-$((6*7)); exec sleep 600'\n", "up-42")
 	k.press("\x1a", "Stopped", inner)
 	k.press("kill -KILL %1; suspend\n", "Stopped", "outer> ")
 	k.press("fg\n", inner)

@@ -63,9 +63,8 @@ func TestRunExitsAsAShellWould(t *testing.T) {
 func TestRunPassesOnDescriptorsAndIgnoredSignals(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.stagefs("status")
-	wantEqual(t, "streams", p.sh(`echo 0 | stagefs run sh -c 'cat - /dev/fd/3 /dev/fd/5 "$0"; ls /proc/$$/fd | wc -l' <(echo pipe) 3<<<3 5<<<5`),
-		"0\n3\n5\npipe\n6\n")
+	const command = ` sh -c 'cat - /dev/fd/3 /dev/fd/5 "$0"; ls /proc/$$/fd' <(echo pipe) 3<<<three 5<<<five`
+	wantEqual(t, "streams", p.sh(`echo input | stagefs run`+command), p.sh(`echo input |`+command))
 	wantEqual(t, "under nohup", p.sh(`nohup stagefs run sh -c 'kill -HUP $$; echo alive'`), "alive\n")
 	wantEqual(t, "with a closed pipe", p.sh(`set +e; stagefs run yes | head -1; echo ${PIPESTATUS[0]}`), "y\n141\n")
 }
