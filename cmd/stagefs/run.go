@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"stagefs/control"
+	"stagefs/control/daemon"
 	"stagefs/control/sandbox"
 )
 
@@ -171,6 +172,17 @@ func splitAtExisting(dir string) (existing, rest string) {
 		}
 		existing = filepath.Clean(existing)
 		rest = filepath.Join(filepath.Base(existing), rest)
+	}
+	if rest == "" {
+		return dir, ""
+	}
+	// A mistyped project must not turn the directory above it into a workspace.
+	place, err := daemon.Find(existing)
+	if err == nil && place.RunSocket == "" {
+		_, err = os.Stat(place.StateDir)
+	}
+	if err != nil {
+		return dir, ""
 	}
 	return existing, rest
 }

@@ -24,6 +24,9 @@ func TestRunStartsInADirectoryThatOnlyTheViewHas(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.sh(`git init -q; mkdir gone`)
+	p.sh(`mkdir ../projects`)
+	wantContains(t, p.execute(1, "stagefs", "-C", "../projects/typo", "run", "true").stderr, "cannot work in")
+	p.sh(`test ! -e ~/.local/state/stagefs`)
 	p.staged(`mkdir -p new/deep; rmdir gone`)
 	want := p.real + "/new/deep\n"
 	wantEqual(t, "-C", p.stagefs("-C", "new/deep/", "run", "pwd"), want)
