@@ -260,3 +260,25 @@ func TestGitHousekeepingOnBothSides(t *testing.T) {
 	p.stagefs("commit")
 	wantEqual(t, "the real repository", p.sh(gitSoundLog), "d c first\n")
 }
+
+func TestGitDaemonKilledWhileRefsMove(t *testing.T) {
+	const old, landed = "first\n", "d c first\n"
+	for _, c := range []struct{ command, point, want string }{
+		{"commit", "git", old}, {"commit", "swapped", old}, {"commit", "landed", landed},
+		{"undo", "git", landed}, {"undo", "swap", landed}, {"undo", "landed", old},
+	} {
+		t.Run(c.command+" at "+c.point, func(t *testing.T) {
+			p := newGitProject(t, gitFirst)
+			p.staged(gitSave + "save c; git switch -qc topic; save d")
+			if c.command == "undo" {
+				p.stagefs("commit")
+			}
+			p.stagefs("daemon", "stop")
+			p.shExit(1, "STAGEFS_FAILPOINT="+c.point+" stagefs "+c.command)
+			p.stagefs("status")
+			wantEqual(t, "after recovery", p.sh(gitSoundLog+"find . -name '*.lock' -o -name '*stagefs*'"), c.want)
+			p.stagefs("commit")
+			wantEqual(t, "after another commit", p.sh("git branch --show-current;"+gitSoundLog), "topic\n"+landed)
+		})
+	}
+}
