@@ -75,7 +75,7 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	if err != nil {
 		return result, err
 	}
-	patch, err := c.git.Patch(ctx, files, gitctl.PatchOptions{})
+	patch, err := c.git.Patch(ctx, files, gitctl.PatchOptions{StatOnly: params.Stat})
 	if err != nil {
 		return result, err
 	}
