@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"stagefs/control"
@@ -25,11 +23,7 @@ func (a *app) commitCommand() *cobra.Command {
 			if params.Paths, err = t.paths(args); err != nil {
 				return err
 			}
-			if params.Check != "" || params.Branch != "" {
-				for _, entry := range os.Environ() {
-					params.Env = append(params.Env, control.Path(entry))
-				}
-			}
+			params.Env = environment()
 			result, err := t.Commit(command.Context(), params)
 			if err != nil {
 				return err

@@ -20,10 +20,13 @@ import (
 type runOptions struct {
 	fresh, keep, confine, noNetwork bool
 	allow                           []string
+	// given reports whether a flag was on the command line, where it overrides the settings.
+	given func(flag string) bool
 }
 
 func (o *runOptions) addFlags(command *cobra.Command) {
 	flags := command.Flags()
+	o.given = flags.Changed
 	flags.BoolVar(&o.fresh, "new", false, "make a fresh session, and print its name")
 	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
 	flags.BoolVar(&o.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
@@ -70,6 +73,13 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	target, err := a.connect(ctx)
 	if err != nil {
 		return err
+	}
+	if err := a.applySettings(ctx, target, &options); err != nil {
+		return err
+	}
+	// The owner's socket can commit, and run commands that are not confined.
+	if spec.Owner = spec.Owner && !options.confined(); spec.Owner {
+		spec.ReadOnly = nil // it is there to keep a shell's files in sight of a confined one
 	}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Attach = os.Stdin, a.stdout, a.stderr, sandbox.Foreground
 	spec.Keep, spec.Confine, spec.NoNetwork = options.keep, options.confined(), options.noNetwork

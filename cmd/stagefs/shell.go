@@ -44,11 +44,7 @@ shell does not, and neither does a "stagefs run" inside a shell.`,
 			if err != nil {
 				return err
 			}
-			if options.confined() {
-				spec.ReadOnly = []string{scratch} // or the private /tmp would hide it
-			}
-			// The owner's socket can commit, and run commands that are not confined.
-			spec.Owner = !options.confined()
+			spec.Owner, spec.ReadOnly = true, []string{scratch} // or a private /tmp would hide it
 			return a.runInView(command.Context(), options, spec)
 		},
 	}

@@ -13,33 +13,55 @@ import (
 // maxCheckOutput is how much of the end of a check's output is kept.
 const maxCheckOutput = 64 << 10
 
-// check runs a shell command in a throwaway session, at the project's path. It gets no socket.
-func (s *Server) check(ctx context.Context, merged *overlaystore.Session, command string, env []string) error {
-	lease, err := s.views.Use(ctx, merged.Name(), func() (*overlaystore.Session, error) { return merged, nil })
+// addCheck gates a commit with the check that it names, or else with that of the settings.
+func (s *Server) addCheck(
+	ctx context.Context, session *overlaystore.Session, options *overlaystore.CommitOptions, command string, env []string,
+) error {
+	if command == "" && options.DryRun {
+		return nil
+	}
+	loaded, err := s.loadSettings(env)
+	if err != nil || command == "" && loaded.Check == "" {
+		return err
+	}
+	if command == "" {
+		command = loaded.Check
+		trial := *options
+		trial.DryRun = true
+		if plan, err := session.Commit(ctx, trial); err != nil {
+			return err
+		} else if len(plan.Committed) == 0 && len(plan.Notes) == 0 {
+			options.Expect = plan.Digest // nothing to check, as long as it stays nothing
+			return nil
+		}
+	}
+	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
+	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
+		return s.check(ctx, merged, command, spec)
+	}
+	return nil
+}
+
+// check runs a shell command in a throwaway session. spec has its environment and confinement.
+func (s *Server) check(ctx context.Context, merged *overlaystore.Session, command string, spec sandbox.Spec) error {
+	view, err := s.borrowView(ctx, merged)
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if err := lease.Drop(context.WithoutCancel(ctx)); err != nil {
+		if err := view.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
 			log.Print(err)
 		}
 	}()
 	output := &tail{limit: maxCheckOutput}
-	process, err := sandbox.Start(ctx, sandbox.Spec{
-		Workspace: s.workspace.Root, Mount: lease.Dir, Session: merged.Name(),
-		Hidden: s.workspace.PrivateDirs(), ReadOnly: s.git.OutsideGitDirs(),
-		Argv: []string{"/bin/sh", "-c", command}, Env: env, Stdout: output, Stderr: output,
-	})
-	if err != nil {
-		return err
-	}
-	result, err := process.Wait()
+	spec.Argv, spec.Stdout, spec.Stderr = []string{"/bin/sh", "-c", command}, output, output
+	result, err := view.execute(ctx, spec)
 	if err != nil || result.ExitCode == 0 {
 		return err
 	}
 	refusal := control.NewError(control.Rejected,
 		fmt.Sprintf("commit refused: the check exited with status %d; nothing was written", result.ExitCode),
-		"The changes stay staged. Fix them in the session, and commit again.")
+		fmt.Sprintf("The changes stay staged. Fix them in the session so that `%.200s` passes, and commit again.", command))
 	refusal.Output = output.String()
 	return refusal
 }

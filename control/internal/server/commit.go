@@ -42,10 +42,8 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 		return c.commitBranch(ctx, session, selected, gitctl.BranchOptions{Name: params.Branch, Message: params.Message, Env: env})
 	}
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
-	if params.Check != "" {
-		options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
-			return c.check(ctx, merged, params.Check, env)
-		}
+	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
+		return none, err
 	}
 	result, err := session.Commit(ctx, options)
 	return control.CommitResult{

@@ -19,7 +19,7 @@ import (
 //	STAGEFS_FAILPOINT_ACTION=error       it returns an error there instead
 //	STAGEFS_FAILPOINT_ACTION=wait:FIFO   it reads FIFO to its end, then goes on
 //	STAGEFS_IDLE, STAGEFS_LINGER         the two timeouts, such as 50ms
-func (s *settings) readTestEnvironment() error {
+func (s *tunables) readTestEnvironment() error {
 	for variable, timeout := range map[string]*time.Duration{"STAGEFS_IDLE": &s.idle, "STAGEFS_LINGER": &s.linger} {
 		if text := os.Getenv(variable); text != "" {
 			duration, err := time.ParseDuration(text)

@@ -2,4 +2,4 @@
 
 package server
 
-func (*settings) readTestEnvironment() error { return nil }
+func (*tunables) readTestEnvironment() error { return nil }

@@ -22,8 +22,8 @@ import (
 	"stagefs/overlaystore"
 )
 
-// settings are what a build for tests can change.
-type settings struct {
+// tunables are what a build for tests can change.
+type tunables struct {
 	// idle is how long the daemon stays with no client and no mount; linger, how long a mount stays
 	// after its last run.
 	idle, linger time.Duration
@@ -35,7 +35,7 @@ type Server struct {
 	workspace workspace.Workspace
 	version   string
 	started   time.Time
-	settings  settings
+	settings  tunables
 	methods   map[string]method
 
 	lock  *flock.Flock
@@ -63,7 +63,7 @@ type Server struct {
 func Start(ctx context.Context, w workspace.Workspace, version string) (*Server, *control.Error) {
 	s := &Server{
 		workspace: w, version: version, started: time.Now(), lastClient: time.Now(),
-		settings: settings{idle: time.Minute, linger: 2 * time.Minute},
+		settings: tunables{idle: time.Minute, linger: 2 * time.Minute},
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)

@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"stagefs/control"
+)
+
+// applySettings completes the flags of run and shell from the settings files.
+func (a *app) applySettings(ctx context.Context, target *target, options *runOptions) error {
+	if target.Offers.Restricted {
+		return nil // the enclosing run has applied them, and what it took away stays away
+	}
+	settings, err := target.RunSettings(ctx, control.RunSettingsParams{Env: environment()})
+	if err != nil {
+		return err
+	}
+	fill := func(flag string, option *bool, setting bool) {
+		if !options.given(flag) {
+			*option = setting
+		}
+	}
+	// -s says which session to use, and so does the view around the current directory.
+	sessionChosen := a.session != "" || target.place.RunSocket != "" || target.place.Top != target.place.Root
+	fill("new", &options.fresh, settings.New && !sessionChosen)
+	fill("keep", &options.keep, settings.Keep)
+	fill("confine", &options.confine, settings.Confine)
+	fill("no-network", &options.noNetwork, settings.NoNetwork)
+	if options.confined() {
+		options.allow = append(plainPaths(settings.Allow), options.allow...)
+	}
+	if len(settings.Hide) > 0 {
+		return control.NewError(control.Unsupported, "the settings ask to hide paths, which run cannot do; nothing was run", "")
+	}
+	return nil
+}
+
+// environment is this process's, for a method that runs the user's programs or reads their settings.
+func environment() []control.Path {
+	var entries []control.Path
+	for _, entry := range os.Environ() {
+		entries = append(entries, control.Path(entry))
+	}
+	return entries
+}

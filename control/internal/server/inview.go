@@ -1,0 +1,66 @@
+package server
+
+import (
+	"context"
+	"slices"
+
+	"stagefs/control"
+	"stagefs/control/sandbox"
+	"stagefs/overlaystore"
+)
+
+// inView is the one way for the daemon to run commands in a session's view. It keeps the view
+// mounted until leave.
+type inView struct {
+	control.Run
+	run *run
+}
+
+// enterView prepares for the user's commands as `stagefs run` does: it creates the session, takes a
+// checkpoint, and opens a restricted socket. name must come from conn.sessionName.
+func (s *Server) enterView(ctx context.Context, name string, params control.BeginRunParams) (*inView, error) {
+	lease, err := s.views.Use(ctx, name, s.ensuring(name))
+	if err != nil {
+		return nil, err
+	}
+	view := &inView{run: &run{lease: lease}}
+	if view.Run, err = s.prepareRun(ctx, view.run, params); err != nil {
+		view.leave()
+		return nil, err
+	}
+	return view, nil
+}
+
+// borrowView prepares for commands that need neither a checkpoint nor a socket, such as git.
+func (s *Server) borrowView(ctx context.Context, session *overlaystore.Session) (*inView, error) {
+	lease, err := s.views.Use(ctx, session.Name(), func() (*overlaystore.Session, error) { return session, nil })
+	if err != nil {
+		return nil, err
+	}
+	session.Settle()
+	return &inView{run: &run{lease: lease}, Run: control.Run{
+		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(lease.Dir),
+		HiddenDirs: wirePaths(s.workspace.PrivateDirs()), ReadOnlyDirs: wirePaths(s.git.OutsideGitDirs()),
+	}}, nil
+}
+
+// start starts a command at the project's path. spec says what to run, and how confined; start adds
+// where. The end of ctx ends the whole process tree.
+func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process, error) {
+	plain := func(path control.Path) string { return string(path) }
+	spec.Workspace, spec.Mount, spec.Socket, spec.Session = string(v.Workspace), string(v.Mount), string(v.Socket), v.Session
+	spec.Hidden = slices.Concat(spec.Hidden, []string(convert(v.HiddenDirs, plain)))
+	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string(convert(v.ReadOnlyDirs, plain)))
+	return sandbox.Start(ctx, spec)
+}
+
+// execute is start, and waits until the command and all that it started have gone.
+func (v *inView) execute(ctx context.Context, spec sandbox.Spec) (sandbox.Result, error) {
+	process, err := v.start(ctx, spec)
+	if err != nil {
+		return sandbox.Result{}, err
+	}
+	return process.Wait()
+}
+
+func (v *inView) leave() { v.run.end(false) }

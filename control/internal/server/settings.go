@@ -1,0 +1,29 @@
+package server
+
+import (
+	"context"
+
+	"stagefs/control"
+	"stagefs/control/internal/settings"
+)
+
+func settingsMethods() []method {
+	return []method{handle("run.settings", (*conn).runSettings)}
+}
+
+// loadSettings reads the settings files. env is the caller's, or else os.Environ.
+func (s *Server) loadSettings(env []string) (settings.Settings, error) {
+	return settings.Load(s.workspace.Root, env)
+}
+
+func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) (control.RunSettings, error) {
+	env, err := environment(params.Env)
+	if err != nil {
+		return control.RunSettings{}, err
+	}
+	loaded, err := c.loadSettings(env)
+	run := loaded.Run
+	return control.RunSettings{
+		New: run.New, Keep: run.Keep, Confine: run.Confine, Allow: wirePaths(run.Allow), Hide: run.Hide, NoNetwork: run.NoNetwork,
+	}, err
+}
