@@ -40,6 +40,7 @@ type sessionRecord struct {
 	LastHistory uint64
 	// Throwaway sessions have no name that a caller can give, and do not outlive the process.
 	Throwaway bool
+	Immediate bool
 }
 
 var sessionName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@+-]*$`)

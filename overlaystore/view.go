@@ -21,6 +21,20 @@ type (
 	Notice = view.Notice
 	// Event is a change to one path of a view.
 	Event = view.Event
+	// EventKind is what happened to the path.
+	EventKind = view.EventKind
+	// Source is who did it.
+	Source = view.Source
+)
+
+// The kinds and sources of an Event.
+const (
+	EventCreated  = view.Created
+	EventModified = view.Modified
+	EventDeleted  = view.Deleted
+	FromMount     = view.FromMount
+	FromAPI       = view.FromAPI
+	FromRealTree  = view.FromRealTree
 )
 
 const (

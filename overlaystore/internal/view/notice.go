@@ -58,7 +58,7 @@ func (v *View) Detach() {
 		n.lookups, n.read = 0, false
 		v.releaseIfUnused(n)
 	}
-	if v.holds == 0 {
+	if v.holds == 0 && v.observer == nil {
 		v.forgetMirrors(v.root)
 	}
 }
