@@ -17,7 +17,8 @@ var ErrDisconnected = errors.New("the connection to the daemon was lost")
 // Client is a connection to a daemon. Its methods may be called concurrently. When the context of a
 // call ends, the daemon is asked to cancel it.
 type Client struct {
-	rpc *jrpc2.Client
+	rpc    *jrpc2.Client
+	socket string
 }
 
 // Dial connects to the daemon that listens on socket.
@@ -30,7 +31,7 @@ func Dial(ctx context.Context, socket string) (*Client, error) {
 		// This fails only on a lost connection, which cancels the call too.
 		_ = rpc.Notify(context.WithoutCancel(ctx), "cancel", CancelParams{ID: json.RawMessage(pending.ID())})
 	}}
-	return &Client{rpc: jrpc2.NewClient(channel.Line(conn, conn), options)}, nil
+	return &Client{socket: socket, rpc: jrpc2.NewClient(channel.Line(conn, conn), options)}, nil
 }
 
 // Close ends the connection, and with it the calls and the run that are still going on it.

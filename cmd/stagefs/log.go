@@ -11,7 +11,8 @@ import (
 )
 
 func (a *app) logCommand() *cobra.Command {
-	return &cobra.Command{
+	var audit bool
+	command := &cobra.Command{
 		Use:     "log",
 		Short:   "List the session's checkpoints, and what undo can take back",
 		Example: "  stagefs log",
@@ -21,6 +22,9 @@ func (a *app) logCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if audit {
+				return a.showAudit(command.Context(), t)
+			}
 			history, err := t.Log(command.Context(), control.SessionParams{Session: t.session})
 			if err != nil {
 				return err
@@ -28,6 +32,8 @@ func (a *app) logCommand() *cobra.Command {
 			return a.report(history, func(p *page) { describeLog(p, t.session, history.Entries) })
 		},
 	}
+	command.Flags().BoolVar(&audit, "audit", false, "list the calls that could change the session instead")
+	return command
 }
 
 func describeLog(p *page, session string, entries []control.HistoryEntry) {

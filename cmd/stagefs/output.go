@@ -29,7 +29,12 @@ func (a *app) printJSON(result any) error {
 	if err != nil {
 		return err
 	}
-	// JSON lets DEL and the C1 controls through unescaped.
+	_, err = fmt.Fprintln(a.stdout, harmlessJSON(encoded))
+	return err
+}
+
+// harmlessJSON escapes DEL and the C1 controls, which JSON lets through.
+func harmlessJSON(encoded []byte) string {
 	var text bytes.Buffer
 	for _, r := range string(encoded) {
 		if actsOnTerminal(r) {
@@ -38,9 +43,7 @@ func (a *app) printJSON(result any) error {
 			text.WriteRune(r)
 		}
 	}
-	text.WriteByte('\n')
-	_, err = text.WriteTo(a.stdout)
-	return err
+	return text.String()
 }
 
 // warnf prints a line on standard error.

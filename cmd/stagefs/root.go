@@ -32,6 +32,7 @@ func (a *app) commands() []*cobra.Command {
 		a.restoreCommand(),
 		a.sessionCommand(),
 		a.callCommand(),
+		a.eventsCommand(),
 		a.daemonCommand(),
 		a.gcCommand(),
 		a.fsckCommand(),

@@ -8,6 +8,8 @@
 // list it with handle in its file's table; methods.go joins the tables. Every call goes through
 // conn.dispatch, which checks the socket's rights, decodes strictly, and maps errors in errors.go.
 // Get a session only through conn.sessionName or conn.session: they keep a run to its own.
+// dispatch also records each call that audit.go does not list as read-only. To tell subscribers of
+// something, give Server.events.Publish a control.EventBody.
 //
 // Traps:
 //

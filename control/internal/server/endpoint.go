@@ -31,6 +31,8 @@ type conn struct {
 	endpoint *endpoint
 	lines    *lines
 
+	subscriptions subscriptions
+
 	stateMu        sync.Mutex // guards what follows
 	defaultSession string
 	run            *run
@@ -114,6 +116,7 @@ func (c *conn) serve() {
 		RPCLog:         c.lines,
 		NewContext:     func() context.Context { return c.life },
 	}).Start(c.lines).Wait()
+	c.subscriptions.end()
 	c.finishRun(false)
 	c.lines.socket.Close()
 

@@ -28,6 +28,7 @@ func allMethods() map[string]method {
 	for _, m := range slices.Concat(
 		generalMethods(), sessionMethods(), statusMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
 		settingsMethods(),
+		eventMethods(),
 	) {
 		table[m.name] = m
 	}
@@ -78,12 +79,16 @@ func (c *conn) Assign(context.Context, string) jrpc2.Handler { return c.dispatch
 
 // dispatch is the one way to every method.
 func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error) {
-	name := request.Method()
+	name, params := request.Method(), json.RawMessage(request.ParamString())
 	m, known := c.methods[name]
 	if !c.permits(m) {
-		return nil, rpcError(control.NewError(control.Rejected,
+		refusal := control.NewError(control.Rejected,
 			fmt.Sprintf("%.80s is not permitted inside a run; nothing was changed", name),
-			"Only the owner can do that: outside `stagefs run`, or in `stagefs shell`."))
+			"Only the owner can do that: outside `stagefs run`, or in `stagefs shell`.")
+		if known {
+			c.recordCall(name, params, nil, refusal)
+		}
+		return nil, rpcError(refusal)
 	}
 	if !known {
 		reply := rpcError(control.NewError(control.Unsupported, fmt.Sprintf("there is no method %.80q", name),
@@ -95,7 +100,8 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 		return nil, rpcError(c.explain(context.Canceled))
 	}
 	defer c.calls.Done()
-	result, err := m.invoke(c, ctx, json.RawMessage(request.ParamString()))
+	result, err := m.invoke(c, ctx, params)
+	c.recordCall(name, params, result, err)
 	if err == nil {
 		return result, nil
 	}

@@ -16,6 +16,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"stagefs/control"
+	"stagefs/control/internal/audit"
+	"stagefs/control/internal/events"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
 	"stagefs/gitctl"
@@ -43,6 +45,9 @@ type Server struct {
 	git   *gitctl.Workspace
 	store *overlaystore.Store
 	views *views.Manager
+
+	events  *events.Hub
+	journal *audit.Journal
 
 	// life ends when the daemon begins to stop, and cancels every call.
 	life      context.Context
@@ -108,6 +113,7 @@ func (s *Server) start() (err error) {
 		return err
 	}
 	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord})
+	s.events, s.journal = s.newHub(), &audit.Journal{Path: filepath.Join(w.StateDir, "audit.jsonl")}
 	s.owner, err = s.listen(s.ownerSocket(), "")
 	return err
 }

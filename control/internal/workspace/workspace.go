@@ -11,6 +11,7 @@
 //	    daemon.lock   held by the daemon for its whole life
 //	    start.lock    held by the client that starts a daemon
 //	    daemon.log
+//	    audit.jsonl   the audit journal
 //
 // and its daemon has one runtime directory:
 //

@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"sync"
+
+	"stagefs/control"
+	"stagefs/control/internal/events"
+	"stagefs/overlaystore"
+)
+
+func eventMethods() []method {
+	return []method{
+		handle("events.subscribe", (*conn).subscribe),
+		handle("session.audit", (*conn).auditEntries),
+	}
+}
+
+func (s *Server) newHub() *events.Hub {
+	return events.New(events.Config{Ignorer: s.git, Summaries: []events.Summary{
+		{Type: control.SessionPending{}.EventType(), Describe: describePending},
+	}})
+}
+
+func describePending(ctx context.Context, session *overlaystore.Session) (control.EventBody, error) {
+	status, err := session.Status(ctx, false)
+	return control.SessionPending{Count: len(status.Changes), Bytes: status.BytesPending}, err
+}
+
+// subscriptions are those of one connection.
+type subscriptions struct {
+	mu    sync.Mutex        // guards stops
+	stops map[string]func() // by session
+}
+
+func (c *conn) subscribe(ctx context.Context, params control.SubscribeParams) (control.Subscribed, error) {
+	const maxTypes = 64
+	if params.Types != nil && (len(params.Types) == 0 || len(params.Types) > maxTypes) {
+		return control.Subscribed{}, invalidf("types holds from 1 to %d names; leave it out to mean every event", maxTypes)
+	}
+	session, err := c.sessionToWrite(params.Session)
+	if err != nil {
+		return control.Subscribed{}, err
+	}
+	result, stop, err := c.events.Subscribe(ctx, session, params.Types, c.lines.Send)
+	if err == nil {
+		c.subscriptions.replace(session.Name(), stop)
+	}
+	return result, err
+}
+
+// sessionToWrite returns the session that a call means, and creates it if need be.
+func (c *conn) sessionToWrite(requested string) (*overlaystore.Session, error) {
+	name, err := c.sessionName(requested)
+	if err != nil {
+		return nil, err
+	}
+	return c.store.Ensure(name)
+}
+
+func (s *subscriptions) replace(session string, stop func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if earlier := s.stops[session]; earlier != nil {
+		earlier()
+	} else if s.stops == nil {
+		s.stops = map[string]func(){}
+	}
+	s.stops[session] = stop
+}
+
+func (s *subscriptions) end() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, stop := range s.stops {
+		stop()
+	}
+}
