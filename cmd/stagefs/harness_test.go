@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,6 +27,8 @@ type project struct {
 	timeout time.Duration
 	// skipFsck is for tests that leave the store damaged or unusable on purpose.
 	skipFsck bool
+	// finish cleans up before the test ends, for one that makes many projects.
+	finish func()
 }
 
 func newProject(t *testing.T) *project {
@@ -57,7 +60,8 @@ func newProject(t *testing.T) *project {
 		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.invalid",
 	}
 	noError(t, os.WriteFile(p.home+"/.gitconfig", []byte("[init]\n\tdefaultBranch = main\n"), 0o644))
-	t.Cleanup(p.cleanUp)
+	p.finish = sync.OnceFunc(p.cleanUp)
+	t.Cleanup(p.finish)
 	return p
 }
 

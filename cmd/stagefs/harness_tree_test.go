@@ -24,8 +24,14 @@ func (p *project) fingerprint() fingerprint {
 
 func fingerprintOf(t *testing.T, top string) fingerprint {
 	t.Helper()
+	return fingerprintBelow(t, top, "")
+}
+
+// fingerprintBelow describes one path of a tree, with all that lies below it.
+func fingerprintBelow(t *testing.T, top, name string) fingerprint {
+	t.Helper()
 	found := fingerprint{}
-	noError(t, filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+	noError(t, filepath.WalkDir(filepath.Join(top, name), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || path == top {
 			return err
 		}
@@ -66,8 +72,7 @@ func (f fingerprint) without(names ...string) fingerprint {
 	return kept
 }
 
-func wantSameTree(t *testing.T, what string, got, want fingerprint) {
-	t.Helper()
+func treeDifferences(got, want fingerprint) []string {
 	paths := maps.Clone(got)
 	maps.Copy(paths, want)
 	var differences []string
@@ -76,6 +81,12 @@ func wantSameTree(t *testing.T, what string, got, want fingerprint) {
 			differences = append(differences, fmt.Sprintf("%q: got %q, want %q", path, got[path], want[path]))
 		}
 	}
+	return differences
+}
+
+func wantSameTree(t *testing.T, what string, got, want fingerprint) {
+	t.Helper()
+	differences := treeDifferences(got, want)
 	if count := len(differences); count > 0 {
 		t.Errorf("%s: %d paths differ\n%s", what, count, strings.Join(differences[:min(count, 15)], "\n"))
 	}
