@@ -28,9 +28,16 @@ func (k kernel) Invalidate(notices []overlaystore.Notice) {
 	if server == nil {
 		return
 	}
+	awaited := map[uint64]bool{0: true}
 	for _, notice := range notices {
 		switch {
 		case notice.What != overlaystore.StaleName:
+			// The reply that introduces the node may still be on its way. Overtaking it would leave the
+			// old attributes, or none. Invalidating a name, even one that no file can have, waits for it.
+			if !awaited[notice.Dir] {
+				awaited[notice.Dir] = true
+				server.EntryNotify(notice.Dir, "/")
+			}
 			invalidateNode(server, notice)
 		case notice.Node != 0:
 			server.DeleteNotify(notice.Dir, notice.Node, notice.Name)
@@ -41,14 +48,9 @@ func (k kernel) Invalidate(notices []overlaystore.Notice) {
 }
 
 func invalidateNode(server *fuse.Server, notice overlaystore.Notice) {
-	offset := int64(0)
 	if notice.What == overlaystore.StaleAttributes {
-		offset = -1
-	}
-	if server.InodeNotify(notice.Node, offset, 0) == fuse.ENOENT && notice.Dir != 0 {
-		// The reply that introduces the node may still be on its way, with the old attributes.
-		// Invalidating a name, even one that no file can have, waits for it.
-		server.EntryNotify(notice.Dir, "/")
-		server.InodeNotify(notice.Node, offset, 0)
+		server.InodeNotify(notice.Node, -1, 0)
+	} else {
+		server.InodeNotify(notice.Node, 0, 0)
 	}
 }

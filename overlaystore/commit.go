@@ -293,7 +293,7 @@ func (p *commitPlan) staged() *layer.Layer {
 
 // reverse returns the changes that would take the real tree back.
 func (p *commitPlan) reverse() *layer.Layer {
-	reverse := layer.New()
+	reverse, byIdentity := layer.New(), map[realtree.Identity]*layer.Record{}
 	for _, o := range p.outcomes {
 		if !o.write {
 			continue
@@ -305,16 +305,20 @@ func (p *commitPlan) reverse() *layer.Layer {
 			reverse.Nodes[o.result.Origin] = o.source.Record()
 			reverse.Nodes[o.result.Origin].Origin = o.Path
 		}
-		if o.current != nil {
-			record := o.current.Record()
-			record.ID = o.current.Ino // the names of a hard link get one record
-			if o.Node == nil && o.partner != nil {
-				record.Origin = o.partner.Path
-			} else if o.result != nil && !record.IsDir() {
-				record.Origin = o.Path
-			}
-			reverse.Nodes[o.Real] = record
+		if o.current == nil {
+			continue
 		}
+		record := o.current.Record()
+		if o.Node == nil && o.partner != nil {
+			record.Origin = o.partner.Path
+		} else if o.result != nil && !record.IsDir() {
+			record.Origin = o.Path
+		}
+		// The names of a hard link get one record.
+		if first := byIdentity[o.current.Identity]; first != nil && !record.IsDir() {
+			record = first
+		}
+		record.ID, reverse.Nodes[o.Real], byIdentity[o.current.Identity] = o.current.Ino, record, record
 	}
 	return reverse
 }

@@ -172,3 +172,14 @@ func (v *View) announce(event Event, d *node, name string) {
 		v.observer(event)
 	}
 }
+
+// dropAttributes makes the kernel forget a node's attributes at once. That waits for no request, so
+// a handler may do it before it replies, with no lock held.
+func (v *View) dropAttributes(id uint64) {
+	v.mu.Lock()
+	kernel := v.kernel
+	v.mu.Unlock()
+	if kernel != nil {
+		kernel.Invalidate([]Notice{{What: Attributes, Node: id}})
+	}
+}

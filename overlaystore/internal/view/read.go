@@ -94,7 +94,7 @@ func (a Access) openForReading(id uint64) (*fdcache.File, error) {
 		v.mu.Unlock()
 		return nil, err
 	}
-	size, kernel := n.Size, v.kernel
+	size := n.Size
 	file, err := v.open(n)
 	if err == nil && v.mirrors(n) {
 		n.read = true
@@ -105,9 +105,8 @@ func (a Access) openForReading(id uint64) (*fdcache.File, error) {
 	}
 	resized := n.Size != size
 	v.unlock()
-	// The kernel would clip this read to the old size. Dropping attributes waits for no request.
-	if resized && kernel != nil {
-		kernel.Invalidate([]Notice{{What: Attributes, Node: id}})
+	if resized {
+		v.dropAttributes(id) // or the kernel would clip this read to the old size
 	}
 	return file, err
 }

@@ -134,6 +134,12 @@ func (v *View) retryWithSpace(attempt func() error) error {
 // Write writes data at an offset, and says how much of it.
 func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions) (int, error) {
 	v := a.v
+	modeChanged := false
+	defer func() {
+		if modeChanged {
+			v.dropAttributes(id)
+		}
+	}()
 	n, err := v.beginEdit(id, false)
 	if err != nil {
 		return 0, err
@@ -149,9 +155,8 @@ func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions
 		defer v.staleNode(n, Content)
 	}
 	if mode := withoutPrivileges(n.Mode); options.DropPrivileges && mode != n.Mode {
-		n.Mode = mode
+		n.Mode, modeChanged = mode, true
 		v.save(n)
-		v.staleNode(n, Attributes)
 	}
 	var count int
 	err = v.unlocked(func() error {
