@@ -2,12 +2,14 @@
 //
 // A Workspace implements overlaystore.Git: it says what is ignored, merges text, and lands the
 // commits, branches, tags and index changes that were made in a view. It also writes patches, and
-// commits a session's changes to a new branch. docs/git.md describes the behaviour.
+// commits a session's changes to a new branch. docs/git.md describes the behaviour. A View serves
+// the git methods of the control API.
 //
 // Three rules hold throughout:
 //
-//   - Git never runs in a mount, and never with a session's configuration or hooks. A view is read
-//     through overlaystore.Tree, and what git must see of it is copied to a throwaway repository.
+//   - Git runs in a mount, and with a session's configuration, only through a View's Runner, which
+//     is that session's sandbox. Elsewhere a view is read through overlaystore.Tree, and what git
+//     must see of it is copied to a throwaway repository. No hook ever runs.
 //   - Only Prepare, Apply, Revert and CommitBranch write to a real git directory.
 //   - Prepare adds objects and nothing else, so a commit that stops there leaves no trace in any
 //     ref. Apply and Revert compare before they swap, and may be killed and repeated.

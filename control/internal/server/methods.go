@@ -27,6 +27,7 @@ func allMethods() map[string]method {
 	table := map[string]method{}
 	for _, m := range slices.Concat(
 		generalMethods(), sessionMethods(), statusMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
+		gitMethods(),
 		settingsMethods(),
 		eventMethods(),
 	) {

@@ -5,7 +5,8 @@
 // starts no maintenance, and ends with this process. The hooks are off even for the real
 // repository, since core.hooksPath may name a directory that a session has just changed.
 //
-// Nothing here may be given a directory inside a mount: the daemon would wait for itself.
+// Without a Runner, nothing here may be given a directory inside a mount: the daemon would wait for
+// itself.
 package gitcmd
 
 import (
@@ -32,6 +33,8 @@ type Git struct {
 	Inherit []string
 	// Isolated leaves out the user's and the system's configuration and attributes.
 	Isolated bool
+	// Runner, if set, runs git in a sandbox.
+	Runner Runner
 
 	env, config []string
 }
@@ -75,6 +78,9 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	var stderr bytes.Buffer
 	cmd := g.command(ctx, args)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
+	if g.Runner != nil {
+		return g.Runner.Check(ctx, args[0], Command{Dir: cmd.Dir, Argv: cmd.Args, Env: cmd.Env, Stdin: stdin, Stdout: stdout})
+	}
 
 	// The kernel sends the parent-death signal when the starting thread ends.
 	runtime.LockOSThread()

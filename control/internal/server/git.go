@@ -1,0 +1,146 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+
+	"stagefs/control"
+	"stagefs/control/sandbox"
+	"stagefs/gitctl"
+	"stagefs/overlaystore"
+)
+
+func gitMethods() []method {
+	return []method{
+		handle("git.repos", (*conn).gitRepos),
+		handle("git.status", (*conn).gitStatus),
+		handle("git.diff", (*conn).gitDiff),
+		handle("git.log", (*conn).gitLog),
+		handle("git.show", (*conn).gitShow),
+		handle("git.branches", (*conn).gitBranches),
+		handle("git.tags", (*conn).gitTags),
+		handle("git.checkout", (*conn).gitCheckout),
+		handle("git.create_tag", (*conn).gitCreateTag),
+		handle("git.delete_branch", (*conn).gitDeleteBranch),
+	}
+}
+
+// gitView returns a session's view for one call, which must end with release. The session is
+// mounted only if git has to run.
+func (s *Server) gitView(ctx context.Context, session *overlaystore.Session) (view gitctl.View, release func()) {
+	var mounted *inView
+	mount := sync.OnceValue(func() (err error) {
+		mounted, err = s.borrowView(ctx, session)
+		return err
+	})
+	run := func(ctx context.Context, command gitctl.Command) (int, error) {
+		if err := mount(); err != nil {
+			return 0, err
+		}
+		result, err := mounted.execute(ctx, sandbox.Spec{
+			Dir: command.Dir, Argv: command.Argv, Env: command.Env, Stdin: command.Stdin, Stdout: command.Stdout, Stderr: command.Stderr,
+			ReadOnly: command.GitDirs, Confine: true, NoNetwork: true,
+		})
+		return result.ExitCode, err
+	}
+	session.Settle()
+	return s.git.View(session.Tree(), run), func() {
+		if mounted != nil {
+			mounted.leave()
+		}
+	}
+}
+
+// inGitView calls use with the view and the directory that a call means.
+func inGitView[Result any](ctx context.Context, c *conn, params control.GitParams, use func(view gitctl.View, dir string) (Result, error)) (Result, error) {
+	var none Result
+	dir, err := gitPath(cmp.Or(params.Repo, "."))
+	if err != nil {
+		return none, err
+	}
+	session, err := c.session(params.Session)
+	if err != nil {
+		return none, err
+	}
+	view, release := c.gitView(ctx, session)
+	defer release()
+	return use(view, dir)
+}
+
+// inRepository calls use with the repository that a call means.
+func inRepository[Result any](ctx context.Context, c *conn, params control.GitParams, use func(gitctl.Repository) (Result, error)) (Result, error) {
+	return inGitView(ctx, c, params, func(view gitctl.View, dir string) (none Result, err error) {
+		repository, err := view.Find(dir)
+		if err != nil {
+			return none, err
+		}
+		return use(repository)
+	})
+}
+
+func gitPath(path control.Path) (string, error) {
+	cleaned, err := storePaths([]control.Path{path})
+	if err != nil {
+		return "", err
+	}
+	return cleaned[0], nil
+}
+
+// gitNumber checks a numeric parameter, of which 0 stands for the default.
+func gitNumber(name string, value, byDefault, most int) (int, error) {
+	if value < 0 || value > most {
+		return 0, invalidf("%s must be between 0 and %d", name, most)
+	}
+	return cmp.Or(value, byDefault), nil
+}
+
+func (c *conn) gitRepos(ctx context.Context, params control.GitReposParams) (control.GitRepos, error) {
+	depth, err := gitNumber("depth", params.Depth, 4, 100)
+	if err != nil {
+		return control.GitRepos{}, err
+	}
+	return inGitView(ctx, c, params.GitParams, func(view gitctl.View, dir string) (control.GitRepos, error) {
+		found, truncated, err := view.Repositories(ctx, dir, depth)
+		return control.GitRepos{Truncated: truncated, Repos: convert(found, func(repository gitctl.Summary) control.GitRepo {
+			return control.GitRepo{Path: control.Path(repository.Path), Branch: control.Path(repository.Branch)}
+		})}, err
+	})
+}
+
+func (c *conn) gitStatus(ctx context.Context, params control.GitParams) (control.GitStatus, error) {
+	return inGitView(ctx, c, params, func(view gitctl.View, dir string) (control.GitStatus, error) { return readGitStatus(ctx, view, dir) })
+}
+
+func readGitStatus(ctx context.Context, view gitctl.View, dir string) (control.GitStatus, error) {
+	repository, err := view.Find(dir)
+	if errors.Is(err, gitctl.ErrNoRepository) {
+		return control.GitStatus{}, nil
+	} else if err != nil {
+		return control.GitStatus{}, err
+	}
+	status, err := repository.Status(ctx)
+	return control.GitStatus{
+		IsRepo: true, Repo: control.Path(repository.Path()), GitHead: control.GitHead{Branch: control.Path(status.Branch), Head: status.Head},
+		Upstream: control.Path(status.Upstream), Ahead: status.Ahead, Behind: status.Behind,
+		Files: convert(status.Files, func(file gitctl.FileStatus) control.GitFileStatus {
+			return control.GitFileStatus{
+				Path: control.Path(file.Path), OldPath: control.Path(file.OldPath), Index: file.Index, WorkTree: file.WorkTree, Conflict: file.Conflict,
+			}
+		}),
+	}, err
+}
+
+func (c *conn) gitCheckout(ctx context.Context, params control.GitCheckoutParams) (control.GitHead, error) {
+	return inRepository(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitHead, error) {
+		head, err := repository.Checkout(ctx, gitctl.CheckoutOptions{
+			Ref: string(params.Ref), StartPoint: string(params.StartPoint), Create: params.Create, Detach: params.Detach,
+		})
+		return wireHead(head), err
+	})
+}
+
+func wireHead(head gitctl.Head) control.GitHead {
+	return control.GitHead{Branch: control.Path(head.Branch()), Head: head.Commit}
+}
