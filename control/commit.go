@@ -6,6 +6,8 @@ import "context"
 type CommitParams struct {
 	Session string `json:"session,omitempty"`
 	Paths   []Path `json:"paths,omitzero"`
+	// Select commits exactly these changes, in place of Paths.
+	Select []Choice `json:"select,omitzero"`
 	// Ignored also commits what git ignores.
 	Ignored bool `json:"ignored,omitempty"`
 	DryRun  bool `json:"dry_run,omitempty"`
@@ -53,6 +55,8 @@ func (c *Client) Commit(ctx context.Context, params CommitParams) (CommitResult,
 type DiscardParams struct {
 	Session string `json:"session,omitempty"`
 	Paths   []Path `json:"paths,omitzero"`
+	// Select drops exactly these changes, in place of Paths.
+	Select []Choice `json:"select,omitzero"`
 	// Ignored drops only what git ignores.
 	Ignored bool `json:"ignored,omitempty"`
 }

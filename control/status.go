@@ -73,6 +73,8 @@ type Change struct {
 	Guarded bool `json:"guarded,omitempty"`
 	// HidesNewer: an ignored change hides a real file that has changed since.
 	HidesNewer bool `json:"hides_newer,omitempty"`
+	// Version stands for both sides of the change, in a Choice.
+	Version string `json:"version"`
 }
 
 // Status calls session.status.
@@ -85,6 +87,8 @@ type DiffParams struct {
 	Session string `json:"session,omitempty"`
 	Paths   []Path `json:"paths,omitzero"`
 	Ignored bool   `json:"ignored,omitempty"`
+	// From compares the view with this checkpoint: a name, or an ID in decimal.
+	From string `json:"from,omitempty"`
 	// Stat leaves the patch out.
 	Stat bool `json:"stat,omitempty"`
 }

@@ -109,18 +109,27 @@ func (s *Session) planCommit(ctx context.Context, options CommitOptions, also de
 }
 
 func (p *commitPlan) check(ctx context.Context) (err error) {
-	if err := p.checkKnown(p.options.paths()); err != nil {
+	if err := p.checkKnown(p.options.Paths); err != nil {
 		return err
 	}
-	p.selected = p.toCommit(p.options.Selection)
+	chosen, err := p.chosen(p.options.Choices)
+	if err != nil {
+		return err
+	}
+	if p.selected = p.toCommit(p.options.Selection); chosen != nil {
+		p.addEmptiedDirs(p.selected)
+	}
+	if err := p.refuseUnchosen(chosen, p.selected); err != nil {
+		return err
+	}
 	if err := p.seal(ctx, func(it *item) bool { return p.selected[it] && it.class == ignored }); err != nil {
 		return err
 	}
-	for _, part := range p.options.Parts {
-		it, record, err := p.applyPart(part)
-		if err != nil {
-			return err
-		}
+	parts, err := p.parts(p.options.Choices)
+	if err != nil {
+		return err
+	}
+	for it, record := range parts {
 		p.wholeFiles[it], it.Node = it.Node, record
 	}
 	if p.outcomes, err = (checker{sv: p.survey, force: p.options.Force}).check(ctx, p.selected); err != nil {
@@ -242,7 +251,9 @@ func (p *commitPlan) remainder() *layer.Layer {
 	next.Relocate(moves)
 	for it, whole := range p.wholeFiles {
 		next.Nodes[it.Path] = new(*whole)
-		next.Nodes[it.Path].Origin, next.Bases[it.Path] = it.Path, baseFrom(it.Node, it.changedAt())
+		base, old := baseFrom(it.Node, it.changedAt()), it.replaced()
+		base.Synced, base.Marked, base.EditedMeanwhile = old.Synced, old.Marked, old.EditedMeanwhile
+		next.Nodes[it.Path].Origin, next.Bases[it.Path] = it.Path, base
 	}
 	next.Normalize()
 	return next

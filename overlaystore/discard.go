@@ -12,8 +12,10 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 	if err := checkPaths(selection.paths()); err != nil {
 		return nil, err
 	}
-	sc := scopeOf(s.store.wholeRepositories(selection.Paths))
-	sc.whole = sc.whole && len(selection.Parts) == 0
+	sc, inPart := scopeOf(s.store.wholeRepositories(selection.paths())), relpath.Set{}
+	for _, choice := range selection.Choices {
+		inPart[choice.Path] = choice.Part != nil
+	}
 	spared := func(it *item) bool {
 		// A touch stays: with its old time back, a file could look older than what was built since.
 		return selection.Ignored && it.class != ignored || it.Node != nil && it.Node.Soft && it.Node.Borrowed
@@ -21,23 +23,31 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 	chosen := func(it *item) bool { return sc.covers(it) && !spared(it) }
 	r := rewrite{kind: kindDiscard}
 	err := s.rewriteFrozen(ctx, func(sv *survey, it *item) bool { return listed(sv, it) || chosen(it) }, func(sv *survey) error {
-		if err := sv.checkKnown(selection.paths()); err != nil {
+		if err := sv.checkKnown(selection.Paths); err != nil {
 			return err
 		}
-		dropped := sv.toDiscard(slices.DeleteFunc(slices.Clone(sv.items), func(it *item) bool { return !chosen(it) }), spared)
-		if err := sv.seal(ctx, func(it *item) bool {
-			return dropped[it] || slices.ContainsFunc(selection.Parts, func(part Part) bool { return part.Path == it.Path })
-		}); err != nil {
+		picked, err := sv.chosen(selection.Choices)
+		if err != nil {
+			return err
+		}
+		dropped := sv.toDiscard(slices.DeleteFunc(slices.Clone(sv.items), func(it *item) bool { return !chosen(it) || inPart[it.Path] }), spared)
+		if err := sv.refuseUnchosen(picked, dropped); err != nil {
+			return err
+		}
+		if err := sv.seal(ctx, func(it *item) bool { return dropped[it] }); err != nil {
+			return err
+		}
+		parts, err := sv.parts(selection.Choices)
+		if err != nil {
 			return err
 		}
 		r.next, r.state = sv.withoutHolders(), s.view.State()
 		for it := range dropped {
 			r.next.Remove(it.Slot)
 		}
-		for _, part := range selection.Parts {
-			it, record, err := sv.applyPart(part)
-			if err != nil {
-				return err
+		for it, record := range parts {
+			if dropped[it] {
+				return newError(ErrInvalid, "", "%q goes with its directory, so a part of it cannot stay", it.Path)
 			}
 			r.next.Nodes[it.Path] = record
 		}

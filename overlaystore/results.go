@@ -32,6 +32,8 @@ type Change struct {
 	HidesNewer bool
 	// Conflict says why a commit of this change would be refused; empty if it would not.
 	Conflict string
+	// Version stands for both sides of the change, in a Choice.
+	Version string
 }
 
 // Status is the net effect of a session.

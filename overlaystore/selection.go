@@ -4,28 +4,18 @@ import (
 	"slices"
 	"sort"
 
-	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/relpath"
 )
 
 // Selection picks among a session's changes.
 type Selection struct {
-	// Paths cover what lies below them. With none, and no Parts, all is picked.
+	// Paths cover what lies below them. With none, and no Choices, all is picked.
 	Paths []string
 	// Ignored adds what git ignores to a commit or diff, and limits a discard to it.
 	Ignored bool
-	// Parts picks a part of the change to each of these files.
-	Parts []Part
-}
-
-// Part is some of the change to a regular file.
-type Part struct {
-	Path string
-	// From is the SHA-256 of the file in the view when the part was chosen.
-	From [32]byte
-	// Content is what a commit applies in place of the whole file, or what a discard leaves.
-	Content []byte
+	// Choices picks exactly these changes, in place of Paths. Diff takes none.
+	Choices []Choice
 }
 
 // scope is the paths of a selection.
@@ -45,8 +35,8 @@ func scopeOf(paths []string) scope {
 
 func (s Selection) paths() []string {
 	paths := slices.Clone(s.Paths)
-	for _, part := range s.Parts {
-		paths = append(paths, part.Path)
+	for _, choice := range s.Choices {
+		paths = append(paths, choice.Path)
 	}
 	return paths
 }
@@ -231,18 +221,6 @@ func (sv *survey) toDiscard(seeds []*item, spared func(*item) bool) map[*item]bo
 		}
 	}
 	return set.has
-}
-
-// applyPart returns a file's item, and its record with the part as content.
-func (sv *survey) applyPart(part Part) (*item, *layer.Record, error) {
-	it := sv.byPath[part.Path]
-	if it == nil || it.Node == nil || it.Node.Body != bodies.Hash(part.From) {
-		err := newError(ErrConflict, "Review it again.", "a file has changed since its hunks were chosen; nothing was written")
-		err.Failures = []Failure{{part.Path, "changed since its hunks were chosen"}}
-		return nil, nil, err
-	}
-	record, err := sv.session.store.withContent(it.Node, part.Content)
-	return it, record, err
 }
 
 // withContent returns a copy of a record that has the given content.

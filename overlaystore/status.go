@@ -46,9 +46,10 @@ func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
 			lines = append(lines, line{item: o.item, path: o.Path})
 		}
 	}
-	oldest := int64(0)
+	oldest, index := int64(0), indexOf(lines)
 	for _, line := range lines {
 		change := sv.describeLine(line)
+		change.Version = changeVersion(index[line.path])
 		if line.folded == nil {
 			change.Conflict = cmp.Or(conflicts[line.item], line.lost)
 		}
@@ -113,10 +114,7 @@ func (sv *survey) hidesNewer(it *item) bool {
 // countBytes says how much of a file is new and how much has gone: for text, what lies between the
 // first difference and the last.
 func (sv *survey) countBytes(it *item) (added, removed int64) {
-	old := it.Old()
-	if it.kind == Renamed && it.partner != nil {
-		old = it.partner.Base
-	}
+	old := it.replaced()
 	if it.Node != nil && holds(it.Node, old) {
 		return 0, 0
 	}

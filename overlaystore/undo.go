@@ -166,6 +166,8 @@ func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identit
 		case before == "":
 		case committed.Nodes[path] == nil && next.Bases[before] == nil:
 			next.Bases[before] = base
+		// What a commit of some hunks left behind lacks the real tree's edits, and keeps its old base.
+		case base.Ino == 0 && committed.Nodes[path] != nil && base.Hash == committed.Nodes[path].Body:
 		// The later work has all that the commit merged, so it starts from what the commit replaced.
 		case old != nil && old.IsRegular() && next.Bases[before] != nil:
 			next.Bases[before] = baseFrom(old, next.Bases[before].ChangedAt)

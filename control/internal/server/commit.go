@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"stagefs/control"
+	"stagefs/control/internal/hunks"
 	"stagefs/gitctl"
 	"stagefs/overlaystore"
 )
@@ -31,8 +32,8 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	switch {
 	case (params.Branch == "") != (params.Message == ""):
 		return none, invalidf("a commit on a branch needs both the branch and a message")
-	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != ""):
-		return none, invalidf("a commit on a branch leaves the real tree alone, so it takes no dry run, force, expected digest or check")
+	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
+		return none, invalidf("a commit on a branch leaves the real tree alone, so it takes no dry run, force, expected digest, check or select")
 	}
 	session, err := c.session(params.Session)
 	if err != nil {
@@ -40,6 +41,9 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	}
 	if params.Branch != "" {
 		return c.commitBranch(ctx, session, selected, gitctl.BranchOptions{Name: params.Branch, Message: params.Message, Env: env})
+	}
+	if err := c.choose(ctx, session, &selected, params.Select, (*hunks.File).With); err != nil {
+		return none, err
 	}
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
@@ -90,6 +94,9 @@ func (c *conn) discard(ctx context.Context, params control.DiscardParams) (contr
 	}
 	session, err := c.session(params.Session)
 	if err != nil {
+		return control.DiscardResult{}, err
+	}
+	if err := c.choose(ctx, session, &selected, params.Select, (*hunks.File).Without); err != nil {
 		return control.DiscardResult{}, err
 	}
 	discarded, err := session.Discard(ctx, selected)

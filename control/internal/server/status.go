@@ -17,6 +17,7 @@ func statusMethods() []method {
 	return []method{
 		handle("session.status", (*conn).status).alsoInRuns(),
 		handle("session.diff", (*conn).diff).alsoInRuns(),
+		handle("session.hunks", (*conn).hunks),
 	}
 }
 
@@ -54,6 +55,7 @@ func wireChange(change overlaystore.Change) control.Change {
 		Ignored: change.Ignored, EditedMeanwhile: change.EditedMeanwhile,
 		Conflict: change.Conflict != "", ConflictReason: change.Conflict,
 		Directory: change.Dir, FoldedFiles: change.Folded, Guarded: change.Guarded, HidesNewer: change.HidesNewer,
+		Version: change.Version,
 	}
 }
 
@@ -64,14 +66,19 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 		return result, err
 	}
 	find := c.sessionToRead
-	if len(selected.Paths) > 0 {
+	if len(selected.Paths) > 0 || params.From != "" {
 		find = c.session // only a session can say that a path names nothing
 	}
 	session, err := find(params.Session)
 	if session == nil {
 		return result, err
 	}
-	files, err := session.Diff(ctx, selected)
+	var files []overlaystore.FileDiff
+	if params.From == "" {
+		files, err = session.Diff(ctx, selected)
+	} else {
+		files, err = session.DiffSince(ctx, params.From, selected)
+	}
 	if err != nil {
 		return result, err
 	}

@@ -112,6 +112,11 @@ func (b *Base) Record() *Record {
 // FileMode converts the type and permissions of an st_mode.
 func FileMode(mode uint32) fs.FileMode {
 	converted := fs.FileMode(mode) & fs.ModePerm
+	for bit, flag := range [...]fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
+		if mode&(unix.S_ISVTX<<bit) != 0 {
+			converted |= flag
+		}
+	}
 	switch mode & unix.S_IFMT {
 	case unix.S_IFREG:
 	case unix.S_IFDIR:

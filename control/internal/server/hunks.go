@@ -1,0 +1,135 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"stagefs/control"
+	"stagefs/control/internal/hunks"
+	"stagefs/overlaystore"
+)
+
+func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.Hunks, error) {
+	if len(params.Paths) == 0 {
+		return control.Hunks{}, invalidf("paths must name the changes to show")
+	}
+	if len(params.Paths) > control.MaxHunkPaths {
+		return control.Hunks{}, control.NewError(control.TooLarge, fmt.Sprintf("session.hunks takes up to %d paths", control.MaxHunkPaths), "")
+	}
+	paths, err := storePaths(params.Paths)
+	if err != nil {
+		return control.Hunks{}, err
+	}
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.Hunks{}, err
+	}
+	comparisons, err := compare(ctx, session, params.From, paths)
+	if err != nil {
+		return control.Hunks{}, err
+	}
+	files := make([]control.FileHunks, len(comparisons))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for i, comparison := range comparisons {
+		group.Go(func() error {
+			file, err := hunks.Divide(ctx, c.git, comparison)
+			if err == nil {
+				files[i] = file.Describe()
+			}
+			return err
+		})
+	}
+	return control.Hunks{Files: files}, group.Wait()
+}
+
+func compare(ctx context.Context, session *overlaystore.Session, checkpoint string, paths []string) ([]overlaystore.Comparison, error) {
+	if checkpoint == "" {
+		return session.Compare(ctx, paths)
+	}
+	diffs, err := session.DiffSince(ctx, checkpoint, overlaystore.Selection{})
+	diffs = slices.DeleteFunc(diffs, func(diff overlaystore.FileDiff) bool { return !slices.Contains(paths, diff.Path) })
+	return convert(diffs, func(diff overlaystore.FileDiff) overlaystore.Comparison {
+		return overlaystore.Comparison{Path: diff.Path, Old: diff.Old, New: diff.New}
+	}), err
+}
+
+// partMaker is hunks.File.With for a commit, and hunks.File.Without for a discard.
+type partMaker func(*hunks.File, control.Choice) (*overlaystore.Part, error)
+
+// choose puts a client's choices in a selection, with their hunks turned into content. The store
+// checks each version again while nothing can write.
+func (s *Server) choose(
+	ctx context.Context, session *overlaystore.Session, selected *overlaystore.Selection, choices []control.Choice, makePart partMaker,
+) error {
+	if choices == nil {
+		return nil
+	}
+	if len(selected.Paths) > 0 || selected.Ignored {
+		return invalidf("select names each change itself, so it takes no paths or ignored")
+	}
+	var err error
+	if selected.Choices, err = wholeChoices(choices); err != nil {
+		return err
+	}
+	partial := map[string]int{}
+	var paths []string
+	for i, choice := range selected.Choices {
+		if choices[i].Hunks != nil {
+			partial[choice.Path], paths = i, append(paths, choice.Path)
+		}
+	}
+	if paths == nil {
+		return nil
+	}
+	comparisons, err := session.Compare(ctx, paths)
+	if err != nil {
+		return err
+	}
+	for _, comparison := range comparisons {
+		i := partial[comparison.Path]
+		if comparison.Version != choices[i].Version {
+			continue
+		}
+		file, err := hunks.Divide(ctx, s.git, comparison)
+		if err != nil {
+			return err
+		}
+		if selected.Choices[i].Part, err = makePart(file, choices[i]); err != nil {
+			return err
+		}
+	}
+	if stale := slices.DeleteFunc(paths, func(path string) bool { return selected.Choices[partial[path]].Part != nil }); len(stale) > 0 {
+		return overlaystore.Stale(stale)
+	}
+	return nil
+}
+
+// wholeChoices checks the choices, and converts them without their hunks.
+func wholeChoices(choices []control.Choice) ([]overlaystore.Choice, error) {
+	if len(choices) == 0 {
+		return nil, invalidf("select is empty; leave it out to mean every change")
+	}
+	paths, err := storePaths(convert(choices, func(choice control.Choice) control.Path { return choice.Path }))
+	if err != nil {
+		return nil, err
+	}
+	converted, seen := make([]overlaystore.Choice, len(choices)), map[string]bool{}
+	for i, choice := range choices {
+		switch name := choice.Path.Display(); {
+		case seen[paths[i]]:
+			return nil, invalidf("select has %s twice", name)
+		case choice.Version == "":
+			return nil, invalidf("select needs the version of %s that was shown", name)
+		case choice.Hunks == nil && choice.Mode:
+			return nil, invalidf("mode goes with hunks; for only the mode of %s, give an empty list of them", name)
+		case choice.Hunks != nil && len(choice.Hunks) == 0 && !choice.Mode:
+			return nil, invalidf("the hunks of %s are empty; leave them out to mean the whole change", name)
+		}
+		converted[i], seen[paths[i]] = overlaystore.Choice{Path: paths[i], Version: choice.Version}, true
+	}
+	return converted, nil
+}
