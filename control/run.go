@@ -9,8 +9,13 @@ type BeginRunParams struct {
 	New bool `json:"new,omitempty"`
 	// Label says in the log what the run's checkpoint came before.
 	Label string `json:"label,omitempty"`
-	// Owner keeps the owner's rights: Run.Socket is the owner's, and nothing is hidden.
+	// Owner keeps the owner's rights: Run.Socket is the owner's, and Run.HiddenDirs is empty.
 	Owner bool `json:"owner,omitempty"`
+	// Hide has gitignore patterns for what the session's mount and restricted sockets must not show
+	// while the run lasts. One that matches a tracked file is refused.
+	Hide []string `json:"hide,omitempty"`
+	// HideUntracked comes before Hide, and passes over tracked files.
+	HideUntracked []string `json:"hide_untracked,omitempty"`
 }
 
 // Run is what a sandbox needs to start a command in a session's view.

@@ -64,7 +64,7 @@ func fillAttr(out *fuse.Attr, attr overlaystore.Attr) {
 // replyEntry answers with a node or, if its ID is 0, with the absence of one.
 func replyEntry(out *fuse.EntryOut, attr overlaystore.Attr, err error) fuse.Status {
 	if err == nil {
-		out.NodeId = attr.ID
+		out.NodeId, out.Generation = attr.ID, uint64(attr.Generation)
 		out.SetEntryTimeout(lifeOf(attr))
 		out.SetAttrTimeout(lifeOf(attr))
 		fillAttr(&out.Attr, attr)

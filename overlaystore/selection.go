@@ -74,11 +74,14 @@ func (sv *survey) checkKnown(paths []string, others ...*survey) error {
 		if err != nil && !slices.ContainsFunc(append(others, sv), func(known *survey) bool {
 			return known.byReal[path] != nil || len(known.below(path)) > 0
 		}) {
-			return newError(ErrNotFound, "Run `stagefs status` to see the changed paths.",
-				"%q is neither in the session nor among its changes", path)
+			return unknownPath(path)
 		}
 	}
 	return nil
+}
+
+func unknownPath(path string) error {
+	return newError(ErrNotFound, "Run `stagefs status` to see the changed paths.", "%q is neither in the session nor among its changes", path)
 }
 
 // below returns the items at and below a path of the view.

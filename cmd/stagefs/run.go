@@ -19,7 +19,7 @@ import (
 // runOptions are the flags that run and shell share.
 type runOptions struct {
 	fresh, keep, confine, noNetwork bool
-	allow                           []string
+	allow, hide                     []string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
 }
@@ -31,6 +31,7 @@ func (o *runOptions) addFlags(command *cobra.Command) {
 	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
 	flags.BoolVar(&o.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
 	flags.StringArrayVar(&o.allow, "allow", nil, "confine, but leave `PATH` writable (repeatable)")
+	flags.StringArrayVar(&o.hide, "hide", nil, "keep untracked paths that match `GLOB` out of the view, as in .gitignore (repeatable)")
 	flags.BoolVar(&o.noNetwork, "no-network", false, "leave only a private loopback")
 }
 
@@ -77,8 +78,9 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	if err := a.applySettings(ctx, target, &options); err != nil {
 		return err
 	}
-	// The owner's socket can commit, and run commands that are not confined.
-	if spec.Owner = spec.Owner && !options.confined(); spec.Owner {
+	// The owner's socket can commit, read what is hidden, and run commands that are not confined.
+	spec.HidesPaths = len(options.hide) > 0
+	if spec.Owner = spec.Owner && !options.confined() && !spec.HidesPaths; spec.Owner {
 		spec.ReadOnly = nil // it is there to keep a shell's files in sight of a confined one
 	}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Attach = os.Stdin, a.stdout, a.stderr, sandbox.Foreground
@@ -112,7 +114,7 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 }
 
 func (a *app) beginRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (control.Run, error) {
-	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner}
+	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner, Hide: options.hide}
 	if options.fresh {
 		params.Session = a.session
 	}
@@ -138,6 +140,10 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 		return control.NewError(control.Rejected,
 			fmt.Sprintf("this process runs in session %s, and cannot start a run in another", target.Offers.Session),
 			"Leave out -s and --new, or start from `stagefs shell`, which reaches every session.")
+	}
+	if spec.HidesPaths {
+		return control.NewError(control.Rejected, "--hide is not permitted inside a run; nothing was run",
+			"Give it to the outer run, or start from `stagefs shell`.")
 	}
 	spec.Session, spec.Mount, spec.Socket, spec.Owner = target.session, os.Getenv("STAGEFS_MOUNT"), target.place.RunSocket, false
 	if spec.Mount == "" {

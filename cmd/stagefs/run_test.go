@@ -194,7 +194,7 @@ func TestRunWithoutNamespaces(t *testing.T) {
 				done; true`)
 			wantEqual(t, "output", result.stdout, view+"/sub\n")
 			wantContains(t, result.stderr, "user namespaces are not allowed", view, "Left open", "sleep (pid")
-			for _, flag := range []string{"--confine", "--no-network"} {
+			for _, flag := range []string{"--confine", "--no-network", "--hide=.env"} {
 				wantContains(t, run(1, flag, "touch", "ran").stderr, "nothing was run", "user namespaces are not allowed")
 			}
 			wantEqual(t, "changes", p.changes(), "modified sub/file")

@@ -30,9 +30,7 @@ func (a *app) applySettings(ctx context.Context, target *target, options *runOpt
 	if options.confined() {
 		options.allow = append(plainPaths(settings.Allow), options.allow...)
 	}
-	if len(settings.Hide) > 0 {
-		return control.NewError(control.Unsupported, "the settings ask to hide paths, which run cannot do; nothing was run", "")
-	}
+	options.hide = append(settings.Hide, options.hide...)
 	return nil
 }
 

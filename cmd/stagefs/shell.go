@@ -30,8 +30,8 @@ func (a *app) shellCommand() *cobra.Command {
 		Short: "Start $SHELL with its writes to the project staged",
 		Long: `Start $SHELL with the session's view at the project's own path.
 
-The shell keeps your rights, so "stagefs commit" works inside it. A confined
-shell does not, and neither does a "stagefs run" inside a shell.`,
+The shell keeps your rights, so "stagefs commit" works inside it. A shell that
+is confined or hides paths does not, and neither does a "stagefs run" inside one.`,
 		Example: "  stagefs -s experiment shell",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {

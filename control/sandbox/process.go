@@ -49,7 +49,9 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	}
 	streams := supervisor.Streams{Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr}
 	process.supervisor, err = supervisor.Launch(ctx, plan, streams)
-	if denied, ok := errors.AsType[*supervisor.NoNamespaceError](err); ok {
+	if denied, ok := errors.AsType[*supervisor.NoNamespaceError](err); ok && spec.HidesPaths {
+		err = fmt.Errorf("%w: user namespaces are not allowed (%v), so hidden paths could be read in the real tree; nothing was run", errors.ErrUnsupported, denied)
+	} else if ok {
 		plan.NoNamespace = denied.Error()
 		process.supervisor, err = supervisor.Launch(ctx, plan, streams)
 	}

@@ -57,6 +57,9 @@ type Spec struct {
 	Profile   string
 	NoNetwork bool // leave only a private loopback
 
+	// HidesPaths says that the view lacks paths of the real tree, which must then be out of sight.
+	HidesPaths bool
+
 	// Owner is for a shell that has the owner's Socket: runs in other sessions can start inside it.
 	Owner bool
 

@@ -117,7 +117,7 @@ func (c *conn) serve() {
 		NewContext:     func() context.Context { return c.life },
 	}).Start(c.lines).Wait()
 	c.subscriptions.end()
-	c.finishRun(false)
+	c.abandonRun()
 	c.lines.socket.Close()
 
 	c.mu.Lock()

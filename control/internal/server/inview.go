@@ -51,6 +51,7 @@ func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process
 	spec.Workspace, spec.Mount, spec.Socket, spec.Session = string(v.Workspace), string(v.Mount), string(v.Socket), v.Session
 	spec.Hidden = slices.Concat(spec.Hidden, []string(convert(v.HiddenDirs, plain)))
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string(convert(v.ReadOnlyDirs, plain)))
+	spec.HidesPaths = v.run.reveal != nil
 	return sandbox.Start(ctx, spec)
 }
 

@@ -26,6 +26,8 @@ type run struct {
 	lease *views.Lease
 	// socket is nil if the run has the owner's.
 	socket *endpoint
+	// reveal is nil if the run hides nothing.
+	reveal func()
 }
 
 func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (control.Run, error) {
@@ -66,6 +68,9 @@ func (c *conn) sessionForRun(params control.BeginRunParams) (string, error) {
 
 func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRunParams) (control.Run, error) {
 	session := r.lease.Session
+	if err := s.hide(ctx, r, params.Hide, params.HideUntracked); err != nil {
+		return control.Run{}, err
+	}
 	before, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{
 		Label: fmt.Sprintf("%.*s", maxLabelRunes, params.Label), Automatic: true,
 	})
@@ -118,6 +123,7 @@ func (c *conn) finishRun(keep bool) bool {
 }
 
 func (r *run) end(keep bool) {
+	r.stopHiding(keep)
 	r.lease.Release(keep)
 	switch {
 	case r.socket == nil:

@@ -26,7 +26,11 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 	if session == nil {
 		return control.Status{Session: control.DefaultSession, Mode: stagedMode}, err
 	}
-	status, err := session.Status(ctx, params.All)
+	look := session.Status
+	if c.restricted() {
+		look = session.StatusInRun
+	}
+	status, err := look(ctx, params.All)
 	if err != nil {
 		return control.Status{}, err
 	}
@@ -78,6 +82,9 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 		files, err = session.Diff(ctx, selected)
 	} else {
 		files, err = session.DiffSince(ctx, params.From, selected)
+	}
+	if err == nil && c.restricted() {
+		files, err = session.DiffInRun(files, selected)
 	}
 	if err != nil {
 		return result, err

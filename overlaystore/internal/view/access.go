@@ -12,10 +12,11 @@ import (
 type Access struct {
 	v      *View
 	source Source
+	inRun  bool
 }
 
 // Access returns the view for its mount, or for callers whose changes the mount must be told of.
-func (v *View) Access(source Source) Access { return Access{v, source} }
+func (v *View) Access(source Source) Access { return Access{v: v, source: source} }
 
 // Attr describes a node. Times are nanoseconds since 1970.
 type Attr struct {
@@ -23,6 +24,8 @@ type Attr struct {
 	Size, Blocks          int64
 	Atime, Mtime, Ctime   int64
 	Mode, Nlink, UID, GID uint32
+	// Generation tells apart the lives of one ID.
+	Generation uint32
 	// Volatile answers may be kept only for a short time: nothing will take them back.
 	Volatile bool
 }
@@ -50,7 +53,7 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 		return Attr{}, unix.ENAMETOOLONG
 	}
 	e := v.child(d, name)
-	if e == nil {
+	if e == nil || a.withholds(e) {
 		return Attr{Volatile: v.promiseBriefly(v.volatile(d))}, nil
 	}
 	a.hold(e.node)
@@ -136,7 +139,7 @@ func (v *View) attr(n *node) Attr {
 		volatile = true
 	}
 	return Attr{
-		ID: n.ID, Ino: n.Ino, Rdev: n.Rdev, Size: n.Size, Blocks: v.blocks(n),
+		ID: n.ID, Generation: n.generation, Ino: n.Ino, Rdev: n.Rdev, Size: n.Size, Blocks: v.blocks(n),
 		Atime: n.Atime, Mtime: v.shownMtime(n), Ctime: n.Ctime,
 		Mode: n.Mode, Nlink: nlink, UID: n.UID, GID: n.GID, Volatile: v.promiseBriefly(volatile),
 	}
@@ -189,7 +192,7 @@ func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, ne
 		return nil
 	}
 	for _, e := range d.dir.after(offset) {
-		if e.node == nil {
+		if e.node == nil || a.withholds(e) {
 			continue
 		}
 		if !emit(e.name, e.cookie, v.attr(e.node)) {

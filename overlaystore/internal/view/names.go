@@ -32,7 +32,11 @@ func (v *View) changeableDir(id uint64, name string) (*node, error) {
 }
 
 // freeName returns the directory in which a name is about to be made.
-func (v *View) freeName(id uint64, name string) (*node, error) {
+func (a Access) freeName(id uint64, name string) (*node, error) {
+	v := a.v
+	if err := a.checkNotHidden(id, name); err != nil {
+		return nil, err
+	}
 	d, err := v.changeableDir(id, name)
 	if err != nil {
 		return nil, err
@@ -81,7 +85,10 @@ func (a Access) Create(dir uint64, name string, spec NewNode) (Attr, error) {
 		return Attr{}, err
 	}
 	defer v.endChange()
-	d, err := v.freeName(dir, name)
+	if n := a.revive(dir, name, spec); n != nil {
+		return v.attr(n), nil
+	}
+	d, err := a.freeName(dir, name)
 	if err != nil {
 		return Attr{}, err
 	}
@@ -90,6 +97,7 @@ func (a Access) Create(dir uint64, name string, spec NewNode) (Attr, error) {
 	v.stage(n)
 	v.touchDir(d, n.Ctime)
 	a.hold(n)
+	a.adopt(n)
 	a.changedName(Created, d, name, nil)
 	return v.attr(n), nil
 }
@@ -125,7 +133,7 @@ func (a Access) Link(id, dir uint64, name string) (Attr, error) {
 	case !n.named() && n.Origin != "":
 		return Attr{}, unix.ENOENT
 	}
-	d, err := v.freeName(dir, name)
+	d, err := a.freeName(dir, name)
 	if err == nil {
 		err = v.claim(n)
 	}
@@ -143,6 +151,7 @@ func (a Access) Link(id, dir uint64, name string) (Attr, error) {
 	v.save(n)
 	v.touchDir(d, n.Ctime)
 	a.hold(n)
+	a.adopt(n)
 	a.changedName(Created, d, name, nil)
 	return v.attr(n), nil
 }
@@ -178,8 +187,11 @@ func (a Access) Remove(dir uint64, name string, isDir bool) error {
 		return err
 	}
 	e := v.child(d, name)
-	if e == nil {
+	if e == nil || a.withholds(e) {
 		return unix.ENOENT
+	}
+	if isDir && a.seemsToRemove(e) {
+		return nil
 	}
 	n := e.node
 	if err := v.checkRemovable(n, isDir); err != nil {

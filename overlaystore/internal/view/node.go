@@ -28,9 +28,11 @@ type node struct {
 	// blocks is st_blocks; negative if it must be measured.
 	blocks    int64
 	realLinks uint32
-	staged    bool
-	dirty     bool
-	read      bool
+	// generation rises when the kernel must not take the node for the one that it knew by its ID.
+	generation uint32
+	staged     bool
+	dirty      bool
+	read       bool
 	// workShared says that the working file is a body too: a seal was interrupted.
 	workShared bool
 	// ignoreKnown says that ignored has been asked of the policy.

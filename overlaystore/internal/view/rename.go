@@ -31,6 +31,9 @@ func (a Access) Rename(fromDir uint64, oldName string, toDir uint64, newName str
 		return err
 	}
 	m := move{from: from, to: to, oldName: oldName, newName: newName, n: v.walk(from, oldName), other: v.walk(to, newName)}
+	if err := a.checkMovesNothingHidden(m, flags); err != nil {
+		return err
+	}
 	if err := v.checkMove(m, flags); err != nil || m.n == m.other {
 		return err
 	}

@@ -83,6 +83,7 @@ type View struct {
 	// backdated has the real files that show an earlier time than they have.
 	backdated map[*node]bool
 	hardLinks hardLinks
+	veil      *veil
 	// closed refuses further requests; destroyed also keeps everything out of the log.
 	closed, destroyed bool
 

@@ -1,0 +1,48 @@
+package server
+
+import (
+	"context"
+	"time"
+)
+
+// orphanedRunLife outlasts the grace that a supervisor gives to the command of a caller that died.
+const orphanedRunLife = 5 * time.Second
+
+// hide keeps what the patterns match out of the run's session, until the run ends.
+func (s *Server) hide(ctx context.Context, r *run, patterns, untracked []string) error {
+	if len(patterns)+len(untracked) == 0 {
+		return nil
+	}
+	session := r.lease.Session
+	session.Settle()
+	rule, err := s.git.HidingRule(ctx, session.Tree(), patterns, untracked)
+	if err == nil {
+		r.reveal = session.Hide(rule)
+	}
+	return err
+}
+
+// stopHiding waits, with keep, for the last process that could look.
+func (r *run) stopHiding(keep bool) {
+	switch {
+	case r.reveal == nil:
+	case keep:
+		go func() {
+			<-r.lease.Gone()
+			r.reveal()
+		}()
+	default:
+		r.reveal()
+	}
+}
+
+// abandonRun ends the run of a client that has gone, whose command may still be running.
+func (c *conn) abandonRun() {
+	c.stateMu.Lock()
+	if r := c.run; r != nil && r.reveal != nil {
+		time.AfterFunc(orphanedRunLife, r.reveal)
+		r.reveal = nil
+	}
+	c.stateMu.Unlock()
+	c.finishRun(false)
+}
