@@ -55,7 +55,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err != nil {
 		return nil, err
 	}
-	server, err := fuse.NewServer(&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, dir, &fuse.MountOptions{
+	err = m.serve(&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, &fuse.MountOptions{
 		Name: "stagefs", FsName: "stagefs", AllowOther: options.AllowOther,
 		Options:              []string{"default_permissions", "noatime"},
 		MaxWrite:             1 << 20,
@@ -67,11 +67,20 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
 		Logger:               slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
 		PanicHandler:         logPanic,
-	})
+	}, detach)
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// serve mounts a filesystem, and calls detach once the kernel has no more use for it.
+func (m *Mount) serve(served fuse.RawFileSystem, options *fuse.MountOptions, detach func()) error {
+	server, err := fuse.NewServer(served, m.dir, options)
 	if err != nil {
 		detach()
-		return nil, unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
-			"cannot mount at %s: %s", dir, strings.TrimSpace(err.Error()))
+		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
+			"cannot mount at %s: %s", m.dir, strings.TrimSpace(err.Error()))
 	}
 	m.server.Store(server)
 	// WaitMount would use the mount from this process, to guard against polling that it never does.
@@ -81,7 +90,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		detach()
 		close(m.done)
 	}()
-	return m, nil
+	return nil
 }
 
 func unusable(remedy, format string, args ...any) error {

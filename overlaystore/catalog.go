@@ -141,7 +141,7 @@ func (s *Store) Sessions() ([]SessionInfo, error) {
 		if session.throwaway() {
 			continue
 		}
-		info := SessionInfo{Name: session.name, Created: session.created()}
+		info := SessionInfo{Name: session.name, Created: session.created(), Immediate: session.Immediate()}
 		// A damaged session is still listed, so that it can be removed.
 		if session.load() == nil {
 			info.DiskBytes = session.view.DiskBytes()

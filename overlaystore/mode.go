@@ -4,7 +4,11 @@ import (
 	"context"
 
 	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/realtree"
 )
+
+// TempPrefix starts the name of a temporary file in the real tree. Views hide these.
+const TempPrefix = realtree.TempPrefix
 
 // Immediate reports whether the session's writes are meant for the real tree. Its view then only
 // mirrors that tree, and callers must change nothing through it.

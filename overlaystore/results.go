@@ -98,8 +98,9 @@ type HistoryEntry struct {
 
 // SessionInfo describes a session without comparing its files.
 type SessionInfo struct {
-	Name    string
-	Created time.Time
+	Immediate bool
+	Name      string
+	Created   time.Time
 	// DiskBytes is the size of its staged content, without history.
 	DiskBytes int64
 }
