@@ -13,6 +13,7 @@ type SessionParams struct {
 // Session describes a session without comparing its files.
 type Session struct {
 	Name    string    `json:"name"`
+	Mode    string    `json:"mode"`
 	Created time.Time `json:"created"`
 	// DiskBytes is the size of its staged content, without history.
 	DiskBytes int64 `json:"disk_bytes"`

@@ -46,7 +46,7 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 		staged = append(staged, "git state")
 	}
 	switch {
-	case status.Mode == "immediate":
+	case status.Mode == control.Immediate:
 		a.warnf("session %s is in immediate mode: writes went to the real tree", session)
 	case len(staged) == 0:
 		a.warnf("nothing is staged in session %s", session)

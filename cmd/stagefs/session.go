@@ -15,7 +15,7 @@ func (a *app) sessionCommand() *cobra.Command {
 		Short: "List, make, fork and remove sessions",
 		Example: `  stagefs session fork default experiment
   stagefs -s experiment run -- make`,
-	}, a.sessionListCommand(), a.sessionNewCommand(), a.sessionForkCommand(), a.sessionRemoveCommand())
+	}, a.sessionListCommand(), a.sessionNewCommand(), a.sessionForkCommand(), a.sessionRemoveCommand(), a.sessionModeCommand())
 }
 
 // sessionNames accepts n names. An empty one would mean the default session to the daemon.
@@ -53,10 +53,10 @@ func describeSessions(p *page, sessions []control.Session) {
 		p.linef("No sessions. `stagefs run` makes one.")
 		return
 	}
-	rows := [][]string{{"SESSION", "CREATED", "DISK", "RUNS", "MOUNT"}}
+	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "RUNS", "MOUNT"}}
 	for _, session := range sessions {
 		rows = append(rows, []string{
-			session.Name, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), decimal(session.Runs), session.Mount.Display(),
+			session.Name, session.Mode, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), decimal(session.Runs), session.Mount.Display(),
 		})
 	}
 	p.table(rows)

@@ -49,6 +49,8 @@ func describeStatus(p *page, status control.Status) {
 		}
 	}
 	switch {
+	case status.Mode == control.Immediate:
+		describeMode(p, status.Session, status.Mode)
 	case len(plain) > 0:
 		p.linef("Session %s: %s to commit", status.Session, count(len(plain), "change"))
 	case status.GitPending:

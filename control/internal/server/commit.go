@@ -35,7 +35,7 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
 		return none, invalidf("a commit on a branch leaves the real tree alone, so it takes no dry run, force, expected digest, check or select")
 	}
-	session, err := c.session(params.Session)
+	session, err := c.stagedSession(params.Session, "commit")
 	if err != nil {
 		return none, err
 	}
@@ -92,7 +92,7 @@ func (c *conn) discard(ctx context.Context, params control.DiscardParams) (contr
 	if err != nil {
 		return control.DiscardResult{}, err
 	}
-	session, err := c.session(params.Session)
+	session, err := c.stagedSession(params.Session, "discard")
 	if err != nil {
 		return control.DiscardResult{}, err
 	}
@@ -104,7 +104,7 @@ func (c *conn) discard(ctx context.Context, params control.DiscardParams) (contr
 }
 
 func (c *conn) sync(ctx context.Context, params control.SessionParams) (control.SyncResult, error) {
-	session, err := c.session(params.Session)
+	session, err := c.stagedSession(params.Session, "sync")
 	if err != nil {
 		return control.SyncResult{}, err
 	}

@@ -14,6 +14,9 @@ func (s *Server) hide(ctx context.Context, r *run, patterns, untracked []string)
 		return nil
 	}
 	session := r.lease.Session
+	if err := refuseImmediate(session, "hide paths from a run"); err != nil {
+		return err
+	}
 	session.Settle()
 	rule, err := s.git.HidingRule(ctx, session.Tree(), patterns, untracked)
 	if err == nil {

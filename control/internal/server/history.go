@@ -29,6 +29,9 @@ func (c *conn) checkpoint(ctx context.Context, params control.CheckpointParams) 
 		return control.HistoryEntry{}, err
 	}
 	session, err := c.store.Ensure(name)
+	if err == nil {
+		err = refuseImmediate(session, "take a checkpoint")
+	}
 	if err != nil {
 		return control.HistoryEntry{}, err
 	}
@@ -52,19 +55,21 @@ func (c *conn) restore(ctx context.Context, params control.RestoreParams) (contr
 	if err != nil {
 		return control.RestoreResult{}, err
 	}
-	session, err := c.session(params.Session)
+	session, release, err := c.keepStaged(ctx, params.Session, "restore")
 	if err != nil {
 		return control.RestoreResult{}, err
 	}
+	defer release()
 	restored, err := session.Restore(ctx, params.Checkpoint, paths)
 	return control.RestoreResult{RestoredPaths: wirePaths(restored)}, err
 }
 
 func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.UndoResult, error) {
-	session, err := c.session(params.Session)
+	session, release, err := c.keepStaged(ctx, params.Session, "undo")
 	if err != nil {
 		return control.UndoResult{}, err
 	}
+	defer release()
 	result, err := session.Undo(ctx)
 	return control.UndoResult{
 		Operation: result.Operation, UndonePaths: wirePaths(result.Paths), MergedPaths: wirePaths(result.Merged), SavedCheckpoint: result.Saved,

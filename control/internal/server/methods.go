@@ -29,7 +29,7 @@ func allMethods() map[string]method {
 		generalMethods(), sessionMethods(), statusMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
 		gitMethods(),
 		settingsMethods(),
-		eventMethods(),
+		eventMethods(), fileMethods(), modeMethods(),
 	) {
 		table[m.name] = m
 	}

@@ -1,11 +1,8 @@
 package server
 
 import (
-	"path"
-	"slices"
-	"strings"
-
 	"stagefs/control"
+	"stagefs/control/internal/files"
 	"stagefs/overlaystore"
 )
 
@@ -17,11 +14,11 @@ func storePaths(paths []control.Path) ([]string, error) {
 	}
 	var cleaned []string
 	for _, p := range paths {
-		name := string(p)
-		if name == "" || path.IsAbs(name) || strings.ContainsRune(name, 0) || slices.Contains(strings.Split(name, "/"), "..") {
-			return nil, invalidf("%q is not a path relative to the workspace", name)
+		name, err := files.Clean(p)
+		if err != nil {
+			return nil, err
 		}
-		cleaned = append(cleaned, path.Clean(name))
+		cleaned = append(cleaned, name)
 	}
 	return cleaned, nil
 }

@@ -71,15 +71,21 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	if err := s.hide(ctx, r, params.Hide, params.HideUntracked); err != nil {
 		return control.Run{}, err
 	}
-	before, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{
-		Label: fmt.Sprintf("%.*s", maxLabelRunes, params.Label), Automatic: true,
-	})
+	var before overlaystore.HistoryEntry
+	var unstaged []string
+	var err error
+	if !session.Immediate() {
+		before, err = session.Checkpoint(ctx, overlaystore.CheckpointOptions{
+			Label: fmt.Sprintf("%.*s", maxLabelRunes, params.Label), Automatic: true,
+		})
+		unstaged = s.git.OutsideGitDirs()
+	}
 	if err != nil {
 		return control.Run{}, err
 	}
 	result := control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(r.lease.Dir),
-		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(s.git.OutsideGitDirs()),
+		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(unstaged),
 		OtherRuns: r.lease.Others, Checkpoint: before.ID,
 	}
 	if !params.Owner {

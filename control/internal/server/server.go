@@ -18,6 +18,7 @@ import (
 	"stagefs/control"
 	"stagefs/control/internal/audit"
 	"stagefs/control/internal/events"
+	"stagefs/control/internal/files"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
 	"stagefs/gitctl"
@@ -48,6 +49,7 @@ type Server struct {
 
 	events  *events.Hub
 	journal *audit.Journal
+	files   *files.Service
 
 	// life ends when the daemon begins to stop, and cancels every call.
 	life      context.Context
@@ -114,6 +116,9 @@ func (s *Server) start() (err error) {
 	}
 	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord})
 	s.events, s.journal = s.newHub(), &audit.Journal{Path: filepath.Join(w.StateDir, "audit.jsonl")}
+	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
+		return err
+	}
 	s.owner, err = s.listen(s.ownerSocket(), "")
 	return err
 }

@@ -81,7 +81,10 @@ func (c *conn) listSessions(context.Context, control.None) (control.Sessions, er
 	}
 	return control.Sessions{Sessions: convert(infos, func(info overlaystore.SessionInfo) control.Session {
 		mount := mounts[info.Name]
-		return control.Session{Name: info.Name, Created: info.Created, DiskBytes: info.DiskBytes, Runs: mount.Runs, Mount: mount.Path}
+		return control.Session{
+			Name: info.Name, Created: info.Created, DiskBytes: info.DiskBytes, Runs: c.views.Runs(info.Name), Mount: mount.Path,
+			Mode: modeName(info.Immediate),
+		}
 	})}, err
 }
 

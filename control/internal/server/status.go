@@ -11,8 +11,6 @@ import (
 	"stagefs/overlaystore"
 )
 
-const stagedMode = "staged"
-
 func statusMethods() []method {
 	return []method{
 		handle("session.status", (*conn).status).alsoInRuns(),
@@ -24,7 +22,7 @@ func statusMethods() []method {
 func (c *conn) status(ctx context.Context, params control.StatusParams) (control.Status, error) {
 	session, err := c.sessionToRead(params.Session)
 	if session == nil {
-		return control.Status{Session: control.DefaultSession, Mode: stagedMode}, err
+		return control.Status{Session: control.DefaultSession, Mode: control.Staged}, err
 	}
 	look := session.Status
 	if c.restricted() {
@@ -35,7 +33,7 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 		return control.Status{}, err
 	}
 	result := control.Status{
-		Session: session.Name(), Mode: stagedMode, Revision: status.Revision, Digest: status.Digest,
+		Session: session.Name(), Mode: modeName(session.Immediate()), Revision: status.Revision, Digest: status.Digest,
 		TotalBytesPending: status.BytesPending, GitPending: status.GitPending,
 		Git: convert(status.Repositories, wireRepository), Changes: convert(status.Changes, wireChange),
 	}

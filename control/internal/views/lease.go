@@ -11,7 +11,7 @@ import (
 // Lease is one run's use of a session's mount.
 type Lease struct {
 	Session *overlaystore.Session
-	// Dir is the mount point.
+	// Dir is the mount point; in immediate mode, the real tree.
 	Dir string
 	// Others counts the other leases on the mount when this one began.
 	Others int
@@ -27,6 +27,9 @@ func (m *Manager) Use(ctx context.Context, name string, open Opener) (*Lease, er
 		return nil, err
 	}
 	defer endTurn()
+	if session, err := open(); err == nil && session.Immediate() {
+		return m.useRealTree(session)
+	}
 	v, session, err := m.ensure(ctx, name, open, "", false)
 	if err != nil {
 		return nil, err

@@ -85,7 +85,9 @@ func (m *Manager) ensure(ctx context.Context, name string, open Opener, dir stri
 func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	var mount *fusefs.Mount
 	err := m.add(v)
-	if err == nil {
+	if err == nil && session.Immediate() {
+		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
+	} else if err == nil {
 		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Flush: sandbox.Syncfs})
 	}
 	if err != nil {

@@ -38,6 +38,9 @@ func (m *Manager) WithoutMount(ctx context.Context, session string, do func() er
 		return err
 	}
 	defer endTurn()
+	if err := m.leaveRealTree(session); err != nil {
+		return err
+	}
 	if v, _ := m.lookup(session); v != nil {
 		if err := m.unmount(v); err != nil {
 			return err

@@ -46,6 +46,7 @@ type Manager struct {
 
 	mu     sync.Mutex               // guards what follows, and the state of each view
 	views  map[string]*view         // by session
+	direct map[string]*view         // by session: runs in immediate mode, which have no mount
 	turns  map[string]chan struct{} // by session; closed when the turn ends
 	closed bool
 }
@@ -70,7 +71,7 @@ type view struct {
 
 // New returns a Manager with no mounts.
 func New(config Config) *Manager {
-	return &Manager{config: config, views: map[string]*view{}, turns: map[string]chan struct{}{}}
+	return &Manager{config: config, views: map[string]*view{}, direct: map[string]*view{}, turns: map[string]chan struct{}{}}
 }
 
 // List describes the mounts, sorted by session.

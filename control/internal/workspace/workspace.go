@@ -86,6 +86,9 @@ func (w Workspace) RuntimeDir() string {
 	return filepath.Join(runtimesDir(), shortHash(w.StateDir))
 }
 
+// LockDir holds the locks on real files that all of the user's daemons share.
+func (w Workspace) LockDir() string { return filepath.Join(runtimesDir(), "locks") }
+
 // PrivateDirs hold the stores and sockets of all of the user's workspaces.
 func (w Workspace) PrivateDirs() []string { return []string{filepath.Dir(w.StateDir), runtimesDir()} }
 

@@ -24,7 +24,7 @@ func enterNamespace(plan Plan) error {
 			return err
 		}
 	}
-	if err := checkMounted(plan.Mount); err != nil {
+	if err := checkMounted(plan); err != nil {
 		return err
 	}
 	if err := arrangeMounts(plan); errors.Is(err, errors.ErrUnsupported) {
@@ -88,7 +88,7 @@ func enterWithoutNamespace(plan Plan) error {
 	case plan.NoNetwork:
 		return refusal("cut off the network", denied)
 	}
-	if err := checkMounted(plan.Mount); err != nil {
+	if err := checkMounted(plan); err != nil {
 		return err
 	}
 	protected := slices.Concat([]string{plan.Workspace}, plan.ReadOnly, plan.Hidden)
@@ -96,6 +96,10 @@ func enterWithoutNamespace(plan Plan) error {
 		return refusal("protect the real tree", fmt.Errorf("%w, and %w", denied, err))
 	} else if err != nil {
 		return err
+	}
+	if plan.Mount == plan.Workspace {
+		say(fmt.Sprintf("%v, so the command can read the store and reach the owner's socket", denied))
+		return nil
 	}
 	say(fmt.Sprintf("%v, so the view is at %q\n"+
 		"  The project's own path shows the real tree. Landlock refuses writes there, and new files in the directories above it.\n"+
@@ -105,7 +109,11 @@ func enterWithoutNamespace(plan Plan) error {
 }
 
 // checkMounted refuses a bare mount point, where writes would be neither staged nor real.
-func checkMounted(mount string) error {
+func checkMounted(plan Plan) error {
+	mount := plan.Mount
+	if mount == plan.Workspace {
+		return nil // immediate mode
+	}
 	var filesystem unix.Statfs_t
 	if err := unix.Statfs(mount, &filesystem); err != nil {
 		return fmt.Errorf("cannot use the view at %q: %w", mount, err)
