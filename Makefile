@@ -6,7 +6,7 @@ DIST ?= dist
 
 VERSION ?= $(or $(patsubst v%,%,$(shell git describe --tags --match 'v[0-9]*' 2>/dev/null)),0.0.0)
 COMMIT ?= $(shell git describe --always --abbrev=12 --dirty --exclude '*' 2>/dev/null)
-sources := go.mod go.sum $(shell find . -name '.?*' -prune -o -name '*.go' ! -name '*_test.go' -print)
+sources := go.mod go.sum $(shell find cmd control fusefs gitctl overlaystore -name testdata -prune -o -type f ! -name '*_test.go' -print)
 compile = CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' \
 	-o '$(BIN)/stagefs' ./cmd/stagefs
 

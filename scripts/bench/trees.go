@@ -18,7 +18,7 @@ const copyGoSource = `cp -rLp "$(go env GOROOT)/src/." `
 var (
 	sourceTree = tree{"source", copyGoSource + `. && chmod -R u+w . && tar -cf "$TREES/source.tar" .`}
 	largeTree  = tree{"large", copyGoSource + `0 && chmod -R u+w 0 && for n in {1..9}; do cp -al 0 $n; done`}
-	moduleTree = tree{"module", `(cd "$CHECKOUT" && find go.* */ -name '*.go' -o -name 'go.*' | tar -cT -) | tar -x`}
+	moduleTree = tree{"module", `tar -C "$CHECKOUT" -c go.mod go.sum cmd control fusefs gitctl overlaystore | tar -x`}
 	nodeTree   = tree{"node", `echo '{"name": "app"}' > package.json
 		cp -r "$ARCHIVES" archives && npm install ./archives/*.tgz && rm -r node_modules`}
 )
