@@ -1,0 +1,123 @@
+package overlaystore
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"io"
+	"slices"
+
+	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// Baseline is a session's changes at one moment, against which later ones can be told apart. It
+// lives in memory, and keeps no content.
+type Baseline struct{ then *survey }
+
+// Progress is what has happened in a view since a Baseline.
+type Progress struct {
+	// Changes is sorted by path, and leaves out what git ignores. Only Path, Kind and Dir are set. A
+	// rename is a deletion and an addition.
+	Changes []Change
+	// Git says that the session holds other commits, refs or index changes to import than it did.
+	Git bool
+}
+
+// Baseline notes the session's changes as they are now.
+func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
+	err = s.operate(func() error {
+		baseline.then, err = s.consistentSurvey(ctx, listed)
+		return err
+	})
+	return baseline, err
+}
+
+// Progress compares the session with the baseline.
+func (b Baseline) Progress(ctx context.Context) (Progress, error) {
+	later, err := b.then.session.Baseline(ctx)
+	if err != nil {
+		return Progress{}, err
+	}
+	then, now := b.then.work(), later.then.work()
+	tree := b.then.session.Tree()
+	var changes []Change
+	for path, it := range now {
+		if old := then[path]; old == nil || !sameNode(old, it) {
+			existed := old == nil && it.Old() != nil || old != nil && old.Node != nil
+			changes = append(changes, changeBetween(it, existed, it.Node != nil))
+		}
+	}
+	for path, old := range then {
+		if it := later.then.byPath[path]; now[path] != nil || it != nil && it.class == ignored || stillShows(tree, old) {
+			continue
+		}
+		_, err := tree.Lstat(path)
+		changes = append(changes, changeBetween(old, old.Node != nil, err == nil))
+	}
+
+	// A directory that comes or goes is left to what is in it, unless it took real files along.
+	spokenFor := relpath.Set{}
+	for _, change := range changes {
+		spokenFor.AddAbove(change.Path)
+	}
+	changes = slices.DeleteFunc(changes, func(change Change) bool {
+		it := cmp.Or(now[change.Path], then[change.Path])
+		return change.Dir && change.Kind != Modified && spokenFor[change.Path] && !it.Moved() && !it.Vacated
+	})
+	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
+	digest := later.then.git.Digest
+	return Progress{Changes: changes, Git: digest != "" && digest != b.then.git.Digest}, nil
+}
+
+// work returns the changes that git does not ignore, by path.
+func (sv *survey) work() map[string]*item {
+	items := map[string]*item{}
+	for _, it := range sv.items {
+		if it.isWork() && (!it.Buried || sv.byPath[it.Path] == nil) {
+			items[it.Path] = it
+		}
+	}
+	return items
+}
+
+func sameNode(a, b *item) bool {
+	if a.Node == nil || b.Node == nil {
+		return a.Node == b.Node
+	}
+	return a.Node.Meta == b.Node.Meta && a.Node.SameContent(b.Node) && (!a.Node.IsDir() || a.Node.Origin == b.Node.Origin)
+}
+
+// stillShows tells a change that was committed meanwhile from one that was taken back.
+func stillShows(tree Tree, it *item) bool {
+	info, err := tree.Lstat(it.Path)
+	switch {
+	case err != nil || it.Node == nil:
+		return err != nil && it.Node == nil
+	case uint32(info.Mode().Perm()) != it.Node.Mode&0o777 || info.IsDir() != it.Node.IsDir() || info.Mode().IsRegular() != it.Node.IsRegular():
+		return false
+	case !it.Node.IsRegular():
+		target, _ := tree.Readlink(it.Path) // empty for what is not a link
+		return target == it.Node.Target
+	case info.Size() != it.Node.Size:
+		return false
+	}
+	file, err := tree.Open(it.Path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return err == nil && bodies.Hash(hash.Sum(nil)) == it.Node.Body
+}
+
+func changeBetween(it *item, existed, exists bool) Change {
+	change := Change{Path: it.Path, Kind: Modified, Dir: it.IsDir()}
+	if !exists {
+		change.Kind = Deleted
+	} else if !existed {
+		change.Kind = Added
+	}
+	return change
+}
