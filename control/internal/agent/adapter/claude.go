@@ -1,0 +1,124 @@
+package adapter
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+func claude() Adapter {
+	return Adapter{
+		Name: "claude", Title: "Claude Code",
+		Install:     "Install it with `npm install -g @anthropic-ai/claude-code`, or name its program with --command.",
+		Login:       "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+		LoginArgs:   []string{"auth", "status"},
+		EnvPrefixes: []string{"ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_"},
+		Start:       startClaude, Parse: parseClaude,
+	}
+}
+
+func startClaude(call Call) (args []string, stdin []byte) {
+	args = []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages"}
+	if !call.hasOption("--permission-mode", "--dangerously-skip-permissions") {
+		// acceptEdits alone denies most commands. Once the shell is allowed, the others add no reach.
+		args = append(args, "--allowedTools", "Bash,Read,WebFetch,WebSearch", "--permission-mode", "acceptEdits")
+	}
+	if call.Model != "" {
+		args = append(args, "--model="+call.Model)
+	}
+	if call.Conversation != "" {
+		args = append(args, "--resume", call.Conversation)
+	}
+
+	type source struct {
+		Type      string `json:"type"`
+		MediaType string `json:"media_type"`
+		Data      []byte `json:"data"`
+	}
+	type block struct {
+		Type   string `json:"type"`
+		Text   string `json:"text,omitempty"`
+		Source source `json:"source,omitzero"`
+	}
+	var blocks []block
+	for _, image := range call.Images {
+		blocks = append(blocks, block{Type: "image", Source: source{"base64", image.MediaType, image.Content}})
+	}
+	content, _ := json.Marshal(append(blocks, block{Type: "text", Text: call.Prompt})) // strings and bytes always encode
+	return append(args, call.Args...), fmt.Appendf(nil, `{"type":"user","message":{"role":"user","content":%s}}`+"\n", content)
+}
+
+type claudeLine struct {
+	Type, Subtype string
+	SessionID     string `json:"session_id"`
+	// Parent is set on what a subagent does.
+	Parent  string `json:"parent_tool_use_id"`
+	Message struct{ Content []claudeBlock }
+	Event   struct{ Delta struct{ Text string } }
+	Error   string
+
+	Result  string
+	IsError bool `json:"is_error"`
+	Errors  []string
+	Denials []struct {
+		Tool string `json:"tool_name"`
+	} `json:"permission_denials"`
+	Usage struct {
+		Input      uint32 `json:"input_tokens"`
+		CacheWrite uint32 `json:"cache_creation_input_tokens"`
+		CacheRead  uint32 `json:"cache_read_input_tokens"`
+		Output     uint32 `json:"output_tokens"`
+	}
+}
+
+type claudeBlock struct {
+	Type, Text, ID, Name string
+	ToolUseID            string `json:"tool_use_id"`
+	Input                struct {
+		Command, Pattern, URL string
+		File                  string `json:"file_path"`
+	}
+}
+
+func parseClaude(text []byte) (events []Event) {
+	var line claudeLine
+	_ = json.Unmarshal(text, &line) // a field of another type is skipped, and the rest is read
+	switch {
+	case line.Parent != "":
+	case line.Type == "system" && line.Subtype == "init":
+		return began(line.SessionID)
+	case line.Type == "system" && line.Subtype == "api_retry":
+		return []Event{{Kind: Warning, Text: "retrying a request that failed: " + line.Error}}
+	case line.Type == "stream_event" && line.Event.Delta.Text != "":
+		return []Event{{Kind: Words, Text: line.Event.Delta.Text}}
+	case line.Type == "result":
+		return line.outcome()
+	case line.Type == "assistant" || line.Type == "user":
+		for _, block := range line.Message.Content {
+			switch in := block.Input; {
+			case block.Type == "text" && line.Type == "assistant" && line.Error == "":
+				events = append(events, Event{Kind: Said, Text: block.Text})
+			case block.Type == "tool_use":
+				events = append(events, Event{Kind: ToolBegan, ID: block.ID, Text: block.Name + " " + cmp.Or(in.Command, in.File, in.Pattern, in.URL)})
+			case block.Type == "tool_result":
+				events = append(events, Event{Kind: ToolEnded, ID: block.ToolUseID})
+			}
+		}
+	}
+	return events
+}
+
+func (line claudeLine) outcome() (events []Event) {
+	for _, denial := range line.Denials {
+		events = append(events, Event{Kind: Denied, Text: denial.Tool})
+	}
+	// The subtype of a failed request is "success".
+	if line.IsError || strings.HasPrefix(line.Subtype, "error") {
+		events = append(events, Event{Kind: Failed, Text: cmp.Or(line.Result, strings.Join(line.Errors, "; "), line.Subtype, "no reason given")})
+	} else if line.Result != "" {
+		events = append(events, Event{Kind: Said, Text: line.Result})
+	}
+	used := line.Usage
+	return append(events, Event{Kind: Finished, Tokens: Tokens{int64(used.Input) + int64(used.CacheWrite) + int64(used.CacheRead), int64(used.Output)}})
+}
