@@ -297,3 +297,25 @@ func TestFilesWorkInsideARunAndAreCommitted(t *testing.T) {
 	wantEqual(t, "merged", p.sh(`sed -i s/9/nine/ f; stagefs commit > /dev/null; echo $(cat f)`), "one 2 3 4 5 6 7 8 nine\n")
 	wantContains(t, p.stagefs("call", "fs.read", `{"path":"f"}`), "nine")
 }
+
+func TestFilesKeepHiddenPathsFromARun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir d; echo secret > d/.env; touch d/f; ln -s d/.env link`)
+	owner := p.apiClient()
+	run, err := owner.BeginRun(t.Context(), control.BeginRunParams{Hide: []string{".env"}})
+	noError(t, err)
+	api := fileAPI{project: p, raw: dialRaw(t, string(run.Socket))}
+	wantEqual(t, "listed", api.list(`{"path":"d","include_hidden":true}`), "[f:d/f] false")
+	api.want("fs.read", `{"path":"link"}`, "not_found")
+	api.want("fs.move", `{"from":"d/.env","to":"out"}`, "not_found")
+	api.want("fs.patch", `{"path":"d/.env","content":"","expected_hash":"`+contentHash("x")+`"}`, `"current_hash":"`+contentHash(""))
+	api.want("fs.write", `{"path":"d/.env","content":""}`, "rejected")
+	api.want("fs.delete", `{"path":"d","recursive":true}`)
+	wantContains(t, p.stagefs("call", "fs.read", `{"path":"link"}`), "secret")
+	noError(t, owner.EndRun(t.Context(), control.EndRunParams{}))
+	wantEqual(t, "changes", p.changes(), "deleted d/f")
+
+	p.sh(`stagefs -s direct session mode immediate`)
+	wantContains(t, p.shExit(4, `stagefs -s direct run --hide .env -- true`).stderr, "immediate mode")
+}

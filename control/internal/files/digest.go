@@ -67,7 +67,7 @@ type version struct {
 }
 
 func (c *call) versionOf(attr overlaystore.Attr) version {
-	return version{c.session, attr.ID, attr.Size, attr.Ctime}
+	return version{c.session.Session, attr.ID, attr.Size, attr.Ctime}
 }
 
 // digestCache keeps the digests of a few large files.

@@ -75,11 +75,25 @@ func (s *Service) TakeTurn(ctx context.Context, session string) (end func(), err
 	}
 }
 
+// Session is a session as one caller may use it.
+type Session struct {
+	*overlaystore.Session
+	// InRun keeps the caller from the paths that a run hides.
+	InRun bool
+}
+
+func (s Session) view() overlaystore.View {
+	if s.InRun {
+		return s.ViewInRun()
+	}
+	return s.View()
+}
+
 // call is one attempt at a method.
 type call struct {
 	*Service
 	ctx     context.Context
-	session *overlaystore.Session
+	session Session
 	view    overlaystore.View
 	// held are the nodes to forget, and finally what else to undo, when it ends.
 	held    []uint64
@@ -87,11 +101,11 @@ type call struct {
 }
 
 // look runs work on a settled view. Its error is worded as a failure to do what action says.
-func (s *Service) look(ctx context.Context, session *overlaystore.Session, action string, work func(*call) error) error {
+func (s *Service) look(ctx context.Context, session Session, action string, work func(*call) error) error {
 	const attempts = 16
 	for range attempts {
 		session.Settle()
-		c := &call{Service: s, ctx: ctx, session: session, view: session.View()}
+		c := &call{Service: s, ctx: ctx, session: session, view: session.view()}
 		err := work(c)
 		for _, id := range c.held {
 			c.view.Forget(id, 1)
@@ -107,7 +121,7 @@ func (s *Service) look(ctx context.Context, session *overlaystore.Session, actio
 }
 
 // change is look for work that writes. It returns the revision that holds the change.
-func (s *Service) change(ctx context.Context, session *overlaystore.Session, action string, work func(*call) error) (uint64, error) {
+func (s *Service) change(ctx context.Context, session Session, action string, work func(*call) error) (uint64, error) {
 	end, err := s.TakeTurn(ctx, session.Name())
 	if err != nil {
 		return 0, err

@@ -11,11 +11,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/control"
-	"stagefs/overlaystore"
 )
 
 // List is fs.list.
-func (s *Service) List(ctx context.Context, session *overlaystore.Session, params control.ListParams) (control.ListResult, error) {
+func (s *Service) List(ctx context.Context, session Session, params control.ListParams) (control.ListResult, error) {
 	var result control.ListResult
 	name, err := Clean(cmp.Or(params.Path, "."))
 	switch {

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/control"
-	"stagefs/overlaystore"
 )
 
 // prepare checks that a place can be changed, and makes the directories that it lacks above it.
@@ -35,7 +34,7 @@ func staleIfTaken(err error) error {
 }
 
 // Mkdir is fs.mkdir.
-func (s *Service) Mkdir(ctx context.Context, session *overlaystore.Session, params control.MkdirParams) (control.ChangeResult, error) {
+func (s *Service) Mkdir(ctx context.Context, session Session, params control.MkdirParams) (control.ChangeResult, error) {
 	name, err := Clean(params.Path)
 	if err != nil {
 		return control.ChangeResult{}, err
@@ -60,7 +59,7 @@ func (s *Service) Mkdir(ctx context.Context, session *overlaystore.Session, para
 }
 
 // Delete is fs.delete.
-func (s *Service) Delete(ctx context.Context, session *overlaystore.Session, params control.DeleteParams) (control.ChangeResult, error) {
+func (s *Service) Delete(ctx context.Context, session Session, params control.DeleteParams) (control.ChangeResult, error) {
 	name, err := Clean(params.Path)
 	if err != nil {
 		return control.ChangeResult{}, err
@@ -107,7 +106,7 @@ func (c *call) bottomUp(dir, child step, recursive bool, visit func(dir, child s
 }
 
 // Move is fs.move.
-func (s *Service) Move(ctx context.Context, session *overlaystore.Session, params control.MoveParams) (control.ChangeResult, error) {
+func (s *Service) Move(ctx context.Context, session Session, params control.MoveParams) (control.ChangeResult, error) {
 	oldName, oldErr := Clean(params.From)
 	newName, newErr := Clean(params.To)
 	if err := cmp.Or(oldErr, newErr); err != nil {

@@ -70,7 +70,7 @@ func FuzzPathRules(f *testing.F) {
 			wantErr = errEscapes
 		}
 		var gotErr error
-		_ = service.look(t.Context(), session, "", func(c *call) error {
+		_ = service.look(t.Context(), Session{Session: session}, "", func(c *call) error {
 			var p place
 			if p, gotErr = c.find(name, follow); gotErr == nil {
 				got = p.last().path

@@ -9,11 +9,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/control"
-	"stagefs/overlaystore"
 )
 
 // Read is fs.read.
-func (s *Service) Read(ctx context.Context, session *overlaystore.Session, params control.ReadParams) (control.ReadResult, error) {
+func (s *Service) Read(ctx context.Context, session Session, params control.ReadParams) (control.ReadResult, error) {
 	var result control.ReadResult
 	name, err := Clean(params.Path)
 	switch err = cmp.Or(err, checkEncoding(params.Encoding)); {

@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/control"
-	"stagefs/overlaystore"
 )
 
 // draft is a write whose parameters have been checked.
@@ -50,7 +49,7 @@ func newDraft(params control.WriteParams) (d draft, err error) {
 }
 
 // Write is fs.write.
-func (s *Service) Write(ctx context.Context, session *overlaystore.Session, params control.WriteParams) (control.WriteResult, error) {
+func (s *Service) Write(ctx context.Context, session Session, params control.WriteParams) (control.WriteResult, error) {
 	d, err := newDraft(params)
 	if err != nil {
 		return control.WriteResult{}, err
@@ -68,7 +67,7 @@ func (s *Service) Write(ctx context.Context, session *overlaystore.Session, para
 }
 
 // Patch is fs.patch.
-func (s *Service) Patch(ctx context.Context, session *overlaystore.Session, params control.PatchParams) (control.PatchResult, error) {
+func (s *Service) Patch(ctx context.Context, session Session, params control.PatchParams) (control.PatchResult, error) {
 	var result control.PatchResult
 	d, err := newDraft(params.WriteParams)
 	if err != nil {

@@ -23,7 +23,7 @@ func fileMethods() []method {
 
 func onFiles[Params, Result any](
 	name string,
-	serve func(*files.Service, context.Context, *overlaystore.Session, Params) (Result, error),
+	serve func(*files.Service, context.Context, files.Session, Params) (Result, error),
 	find func(*conn, string) (*overlaystore.Session, error),
 	requested func(Params) string,
 ) method {
@@ -32,6 +32,6 @@ func onFiles[Params, Result any](
 		if err != nil {
 			return result, err
 		}
-		return serve(c.files, ctx, session, params)
+		return serve(c.files, ctx, files.Session{Session: session, InRun: c.restricted()}, params)
 	}).alsoInRuns()
 }

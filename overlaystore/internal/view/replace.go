@@ -26,7 +26,7 @@ func (a Access) Replace(id, dir uint64, name string, was *Attr) error {
 		return err
 	}
 	e := v.child(d, name)
-	if e == nil || !e.node.IsRegular() {
+	if e == nil || a.withholds(e) || !e.node.IsRegular() {
 		return unix.ESTALE
 	}
 	old := e.node
@@ -49,6 +49,7 @@ func (a Access) Replace(id, dir uint64, name string, was *Attr) error {
 	v.succeed(n, old, false)
 	v.keepBase(d, name)
 	v.put(d, name, n)
+	a.adopt(n)
 	v.stage(n)
 	v.save(n)
 	v.touchDir(d, n.Ctime)
