@@ -10,6 +10,7 @@ import (
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/landing"
 	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/view"
 )
@@ -53,8 +54,9 @@ func refuseConflicts(operation, remedy string, outcomes []*outcome, others ...Fa
 // preserve stores the real content that the outcomes replace, for undo, and makes sure that it is
 // the content that they were decided on.
 func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
-	for _, o := range outcomes {
+	for i, o := range outcomes {
 		if current := o.current; o.write && current != nil && current.IsRegular() {
+			progress.Report(ctx, "preserve", i, len(outcomes))
 			if err := ctx.Err(); err != nil {
 				return err
 			}

@@ -12,6 +12,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
 )
@@ -204,11 +205,12 @@ func (sv *survey) seal(ctx context.Context, wanted func(*item) bool) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	started := map[*layer.Record]bool{}
-	for _, it := range sv.items {
+	for i, it := range sv.items {
 		if it.Node != nil && it.Node.Soft || !wanted(it) {
 			continue
 		}
 		if node := it.Node; node != nil && (node.Work != 0 || node.Borrowed) && !started[node] {
+			progress.Report(ctx, "seal", i, len(sv.items))
 			started[node] = true
 			group.Go(func() error {
 				record, reason, err := sv.sealNode(ctx, node)

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -27,6 +28,7 @@ func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest s
 	if err != nil {
 		return "", err
 	}
+	progress.Report(ctx, "check", 0, 0)
 	err = options.Check(ctx, trial)
 	if removal := trial.operate(func() error { return s.store.destroy(trial) }); removal != nil {
 		err = errors.Join(err, removal)

@@ -11,6 +11,7 @@ import (
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/progress"
 )
 
 // GCOptions says which history GC drops.
@@ -25,6 +26,7 @@ type GCOptions struct {
 
 // GC drops old history, and then the bodies that nothing refers to. It never drops staged work.
 func (s *Store) GC(ctx context.Context, options GCOptions) (result GCResult, err error) {
+	progress.Report(ctx, "mark", 0, 0)
 	s.operations.Lock()
 	defer s.operations.Unlock()
 	var batch manifest.Batch
@@ -46,13 +48,15 @@ func (s *Store) GC(ctx context.Context, options GCOptions) (result GCResult, err
 		session.noteHistory(nil, record)
 	}
 	result.HistoryEntries = len(dropped)
-	result.Bodies, result.Bytes, err = s.shared.Bodies.Sweep(func() (map[bodies.Hash]bool, error) { return s.usedBodies(ctx) })
+	result.Bodies, result.Bytes, err = s.shared.Bodies.Sweep(ctx, func() (map[bodies.Hash]bool, error) { return s.usedBodies(ctx) })
 	return result, s.explain(err)
 }
 
 func (s *Store) usedBodies(ctx context.Context) (map[bodies.Hash]bool, error) {
 	used, read := map[bodies.Hash]bool{}, map[bodies.Hash]bool{}
-	for _, session := range s.allSessions() {
+	sessions := s.allSessions()
+	for i, session := range sessions {
+		progress.Report(ctx, "mark", i, len(sessions))
 		if err := errors.Join(ctx.Err(), session.load()); err != nil {
 			return nil, err
 		}

@@ -1,11 +1,14 @@
 package bodies
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"stagefs/overlaystore/internal/progress"
 )
 
 // Each visits every body.
@@ -28,7 +31,7 @@ func (s *Store) Each(visit func(hash Hash, size int64) error) error {
 
 // Sweep deletes the bodies that mark does not return, and says how many and how large they were.
 // Bodies stored or reused while it runs are kept. One sweep may run at a time.
-func (s *Store) Sweep(mark func() (map[Hash]bool, error)) (count int, freed int64, err error) {
+func (s *Store) Sweep(ctx context.Context, mark func() (map[Hash]bool, error)) (count int, freed int64, err error) {
 	s.setWanted(map[Hash]bool{})
 	defer s.setWanted(nil)
 	used, err := mark()
@@ -36,7 +39,10 @@ func (s *Store) Sweep(mark func() (map[Hash]bool, error)) (count int, freed int6
 	if err = errors.Join(err, s.manifest.Purge()); err != nil {
 		return 0, 0, err
 	}
+	visited := 0
 	err = s.Each(func(hash Hash, size int64) error {
+		visited++
+		progress.Report(ctx, "sweep", visited, 0)
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if used[hash] || s.wanted[hash] {

@@ -9,6 +9,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -24,7 +25,8 @@ func (l *Landing) Build(ctx context.Context) error {
 		}
 	}
 	firstNames, unsynced := map[*layer.Record]string{}, relpath.Set{}
-	for _, b := range l.builds {
+	for i, b := range l.builds {
+		progress.Report(ctx, "write", i, len(l.builds))
 		temp, record := relpath.Join(b.step.In, b.below), b.change.New
 		if err := errors.Join(ctx.Err(), l.FailPoint("build")); err != nil {
 			return failedAt(b.change.Path, err)
@@ -45,6 +47,7 @@ func (l *Landing) Build(ctx context.Context) error {
 			unsynced[temp] = true
 		}
 	}
+	progress.Report(ctx, "write", len(l.builds), len(l.builds))
 	return l.sync(unsynced)
 }
 
