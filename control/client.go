@@ -19,6 +19,7 @@ var ErrDisconnected = errors.New("the connection to the daemon was lost")
 type Client struct {
 	rpc    *jrpc2.Client
 	socket string
+	lines  *listeningChannel
 }
 
 // Dial connects to the daemon that listens on socket.
@@ -31,7 +32,9 @@ func Dial(ctx context.Context, socket string) (*Client, error) {
 		// This fails only on a lost connection, which cancels the call too.
 		_ = rpc.Notify(context.WithoutCancel(ctx), "cancel", CancelParams{ID: json.RawMessage(pending.ID())})
 	}}
-	return &Client{socket: socket, rpc: jrpc2.NewClient(channel.Line(conn, conn), options)}, nil
+	lines := &listeningChannel{Channel: channel.Line(conn, conn)}
+	options.OnCallback = lines.answer
+	return &Client{socket: socket, lines: lines, rpc: jrpc2.NewClient(lines, options)}, nil
 }
 
 // Close ends the connection, and with it the calls and the run that are still going on it.

@@ -29,6 +29,7 @@ type Capabilities struct {
 type Limits struct {
 	MaxLineBytes        int `json:"max_line_bytes"`
 	MaxCheckOutputBytes int `json:"max_check_output_bytes"`
+	MaxExecOutputBytes  int `json:"max_exec_output_bytes"`
 }
 
 // Capabilities calls capabilities.

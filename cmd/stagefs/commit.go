@@ -24,7 +24,9 @@ func (a *app) commitCommand() *cobra.Command {
 				return err
 			}
 			params.Env = environment()
+			erase := a.showProgress(command.Context(), t)
 			result, err := t.Commit(command.Context(), params)
+			erase()
 			if err != nil {
 				return err
 			}

@@ -34,7 +34,9 @@ Pending changes are never dropped, and history only with --older-than or --keep.
 			if err != nil {
 				return err
 			}
+			erase := a.showProgress(command.Context(), t)
 			freed, err := t.GC(command.Context(), params)
+			erase()
 			if err != nil {
 				return err
 			}

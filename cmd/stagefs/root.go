@@ -33,6 +33,8 @@ func (a *app) commands() []*cobra.Command {
 		a.sessionCommand(),
 		a.callCommand(),
 		a.eventsCommand(),
+		a.serveCommand(),
+		a.mcpCommand(),
 		a.daemonCommand(),
 		a.gcCommand(),
 		a.fsckCommand(),

@@ -18,6 +18,9 @@ import (
 
 const defaultGrace = 2 * time.Second
 
+// NoDirectoryError is the error of Start for a Spec.Dir that cannot be entered.
+type NoDirectoryError = supervisor.NoDirectoryError
+
 // Process is a started command.
 type Process struct {
 	supervisor *supervisor.Client

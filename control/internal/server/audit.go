@@ -16,7 +16,7 @@ import (
 var readOnlyMethods = []string{
 	"capabilities", "cancel", "events.subscribe", "daemon.status", "daemon.notices", "store.fsck",
 	"session.use", "session.list", "session.status", "session.diff", "session.log", "session.audit",
-	"fs.list", "fs.read", "run.settings", "pty.write", "pty.resize", "agent.status",
+	"fs.list", "fs.read", "run.settings", "host.configure", "pty.write", "pty.resize", "agent.status",
 	"git.repos", "git.status", "git.diff", "git.log", "git.show", "git.branches", "git.tags",
 }
 

@@ -25,7 +25,7 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	if err != nil {
 		return none, err
 	}
-	env, err := environment(params.Env)
+	env, err := c.callerEnv(params.Env)
 	if err != nil {
 		return none, err
 	}
@@ -45,6 +45,8 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	if err := c.choose(ctx, session, &selected, params.Select, (*hunks.File).With); err != nil {
 		return none, err
 	}
+	ctx, stopProgress := c.reportProgress(ctx)
+	defer stopProgress()
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
 		return none, err

@@ -30,12 +30,16 @@ type conn struct {
 	*Server
 	endpoint *endpoint
 	lines    *lines
+	// nextTurn is closed when the next call may begin. It belongs to Assign.
+	nextTurn  chan struct{}
+	terminals terminals
 
 	subscriptions subscriptions
 
 	stateMu        sync.Mutex // guards what follows
 	defaultSession string
 	run            *run
+	host           hostWishes
 }
 
 func (s *Server) listen(path, onlySession string) (*endpoint, error) {
@@ -111,12 +115,13 @@ func (c *conn) serve() {
 	// The error is the client's going away.
 	_ = jrpc2.NewServer(c, &jrpc2.ServerOptions{
 		// With fewer, long calls would hold up the cancel that is meant for them.
-		Concurrency:    2 * maxCallsInFlight,
+		Concurrency:    3 * maxCallsInFlight,
 		DisableBuiltin: true,
 		RPCLog:         c.lines,
 		NewContext:     func() context.Context { return c.life },
 	}).Start(c.lines).Wait()
 	c.subscriptions.end()
+	c.terminals.closeAll()
 	c.abandonRun()
 	c.lines.socket.Close()
 

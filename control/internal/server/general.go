@@ -26,7 +26,7 @@ func (c *conn) capabilities(context.Context, control.None) (control.Capabilities
 	session, err := c.sessionName("")
 	offers := control.Capabilities{
 		Version: c.version, Workspace: control.Path(c.workspace.Root), Session: session, Restricted: c.restricted(),
-		Limits: control.Limits{MaxLineBytes: control.MaxLineBytes, MaxCheckOutputBytes: maxCheckOutput},
+		Limits: control.Limits{MaxLineBytes: control.MaxLineBytes, MaxCheckOutputBytes: maxCheckOutput, MaxExecOutputBytes: maxExecOutput},
 	}
 	for name, m := range c.methods {
 		if c.permits(m) {

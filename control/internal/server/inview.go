@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"stagefs/control"
@@ -52,7 +53,11 @@ func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process
 	spec.Hidden = slices.Concat(spec.Hidden, []string(convert(v.HiddenDirs, plain)))
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string(convert(v.ReadOnlyDirs, plain)))
 	spec.HidesPaths = v.run.reveal != nil
-	return sandbox.Start(ctx, spec)
+	process, err := sandbox.Start(ctx, spec)
+	if _, ok := errors.AsType[sandbox.NoDirectoryError](err); ok {
+		err = control.NewError(control.NotFound, err.Error(), "")
+	}
+	return process, err
 }
 
 // execute is start, and waits until the command and all that it started have gone.

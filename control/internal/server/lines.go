@@ -24,6 +24,9 @@ import (
 // maxCallsInFlight is the number of unanswered calls at which a connection is read no further.
 const maxCallsInFlight = 256
 
+// endOfInputGrace lets the quick calls of `echo … | stagefs serve --stdio` finish.
+const endOfInputGrace = time.Second
+
 // lines frames one message a line. It differs from channel.Line in bounding a line, in giving the
 // refusal of a malformed one a kind, and in answering a client that has closed only its writing half.
 type lines struct {
@@ -31,6 +34,9 @@ type lines struct {
 	reader     *bufio.Reader
 	unanswered atomic.Int64
 	answered   chan struct{}
+	pushes     *pushes
+	// cancelAtEnd is set by host.configure.
+	cancelAtEnd atomic.Bool
 }
 
 var (
@@ -39,7 +45,7 @@ var (
 )
 
 func newLines(socket *net.UnixConn) *lines {
-	return &lines{socket: socket, reader: bufio.NewReader(socket), answered: make(chan struct{}, 1)}
+	return &lines{socket: socket, reader: bufio.NewReader(socket), answered: make(chan struct{}, 1), pushes: newPushes()}
 }
 
 // Send may be called concurrently: a net.Conn does not interleave writes.
@@ -52,15 +58,18 @@ func (l *lines) Send(message []byte) error {
 func (l *lines) Recv() ([]byte, error) {
 	for l.awaitFewerCalls(maxCallsInFlight) {
 		line, err := l.readLine()
+		line = bytes.TrimPrefix(line, []byte("\uFEFF")) // .NET starts a stream with one
 		if len(bytes.TrimSpace(line)) > 0 && l.accept(line) {
 			return line, nil
 		}
 		if err != nil {
+			l.pushes.endInput()
 			// jrpc2 cancels every call at the end of input.
 			l.awaitFewerCalls(1)
 			return nil, err
 		}
 	}
+	l.pushes.endInput()
 	return nil, io.EOF
 }
 
@@ -123,6 +132,9 @@ func (l *lines) accept(line []byte) bool {
 	if len(requests) == 0 || len(requests) > maxCallsInFlight {
 		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf("a batch holds from 1 to %d requests", maxCallsInFlight))
 	}
+	if l.pushes.takeReply(line, requests[0]) {
+		return false
+	}
 	var calls int64
 	for _, request := range requests {
 		switch {
@@ -151,8 +163,8 @@ func (l *lines) refuse(id string, reply *jrpc2.Error) {
 
 // awaitFewerCalls waits until fewer than limit calls are unanswered. It is false if the client goes.
 func (l *lines) awaitFewerCalls(limit int64) bool {
-	for l.unanswered.Load() >= limit {
-		if l.clientGone() {
+	for start := time.Now(); l.unanswered.Load() >= limit; {
+		if l.clientGone(l.cancelAtEnd.Load() && time.Since(start) > endOfInputGrace) {
 			return false
 		}
 		select {
@@ -164,7 +176,7 @@ func (l *lines) awaitFewerCalls(limit int64) bool {
 }
 
 // clientGone tells a closed socket from a half-closed one: only the first gives POLLHUP.
-func (l *lines) clientGone() bool {
+func (l *lines) clientGone(alsoIfHalfClosed bool) bool {
 	raw, err := l.socket.SyscallConn()
 	if err != nil {
 		return true
@@ -172,7 +184,10 @@ func (l *lines) clientGone() bool {
 	state := make([]unix.PollFd, 1)
 	err = raw.Control(func(fd uintptr) {
 		state[0].Fd = int32(fd)
+		if alsoIfHalfClosed {
+			state[0].Events = unix.POLLRDHUP
+		}
 		_, _ = unix.Poll(state, 0) // if it is interrupted, the next round asks again
 	})
-	return err != nil || state[0].Revents&unix.POLLHUP != 0
+	return err != nil || state[0].Revents&(unix.POLLHUP|unix.POLLRDHUP) != 0
 }

@@ -20,7 +20,9 @@ type method struct {
 	name string
 	// inRuns permits it on the restricted socket of a run.
 	inRuns bool
-	invoke func(c *conn, ctx context.Context, params json.RawMessage) (any, error)
+	// ordered is explained at inOrder.
+	ordered bool
+	invoke  func(c *conn, ctx context.Context, params json.RawMessage) (any, error)
 }
 
 func allMethods() map[string]method {
@@ -30,6 +32,7 @@ func allMethods() map[string]method {
 		gitMethods(),
 		settingsMethods(),
 		eventMethods(), fileMethods(), modeMethods(),
+		hostMethods(), execMethods(), ptyMethods(),
 	) {
 		table[m.name] = m
 	}
@@ -46,6 +49,9 @@ func handle[Params, Result any](name string, handler func(*conn, context.Context
 			if err := decoder.Decode(&params); err != nil {
 				return nil, c.paramsError(name, err)
 			}
+		}
+		if err := c.askPermission(ctx, name, encoded); err != nil {
+			return nil, err
 		}
 		return handler(c, ctx, params)
 	}}
@@ -74,9 +80,6 @@ func (s *Server) upgradeHint() string {
 func (c *conn) restricted() bool { return c.endpoint.onlySession != "" }
 
 func (c *conn) permits(m method) bool { return m.inRuns || !c.restricted() }
-
-// Assign implements jrpc2.Assigner.
-func (c *conn) Assign(context.Context, string) jrpc2.Handler { return c.dispatch }
 
 // dispatch is the one way to every method.
 func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error) {

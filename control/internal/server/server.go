@@ -30,7 +30,9 @@ type tunables struct {
 	// idle is how long the daemon stays with no client and no mount; linger, how long a mount stays
 	// after its last run.
 	idle, linger time.Duration
-	failPoint    func(name string) error
+	// permission is how long a host may take to answer session.request_permission.
+	permission time.Duration
+	failPoint  func(name string) error
 }
 
 // Server is the daemon of one workspace.
@@ -70,7 +72,7 @@ type Server struct {
 func Start(ctx context.Context, w workspace.Workspace, version string) (*Server, *control.Error) {
 	s := &Server{
 		workspace: w, version: version, started: time.Now(), lastClient: time.Now(),
-		settings: tunables{idle: time.Minute, linger: 2 * time.Minute},
+		settings: tunables{idle: time.Minute, linger: 2 * time.Minute, permission: 5 * time.Minute},
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)

@@ -14,7 +14,7 @@ import (
 
 func sessionMethods() []method {
 	return []method{
-		handle("session.use", (*conn).useSession),
+		handle("session.use", (*conn).useSession).inOrder(),
 		handle("session.list", (*conn).listSessions),
 		handle("session.create", (*conn).createSession),
 		handle("session.fork", (*conn).forkSession),

@@ -11,13 +11,13 @@ func settingsMethods() []method {
 	return []method{handle("run.settings", (*conn).runSettings)}
 }
 
-// loadSettings reads the settings files. env is the caller's, or else os.Environ.
+// loadSettings reads the settings files. env comes from conn.callerEnv.
 func (s *Server) loadSettings(env []string) (settings.Settings, error) {
 	return settings.Load(s.workspace.Root, env)
 }
 
 func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) (control.RunSettings, error) {
-	env, err := environment(params.Env)
+	env, err := c.callerEnv(params.Env)
 	if err != nil {
 		return control.RunSettings{}, err
 	}

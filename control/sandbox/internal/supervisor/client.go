@@ -169,6 +169,8 @@ func (c *Client) awaitStart(sendErr error) error {
 		return &NoNamespaceError{report.Message}
 	case failedUnsupported:
 		return unsupportedError(report.Message)
+	case failedNoDirectory:
+		return NoDirectoryError(report.Message)
 	default:
 		return errors.New(report.Message)
 	}

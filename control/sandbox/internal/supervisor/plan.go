@@ -63,6 +63,7 @@ const (
 	failedOtherwise
 	failedNoNamespace
 	failedUnsupported
+	failedNoDirectory
 )
 
 type startReport struct {
@@ -81,3 +82,8 @@ type unsupportedError string
 
 func (e unsupportedError) Error() string { return string(e) }
 func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+// NoDirectoryError is a working directory that cannot be entered.
+type NoDirectoryError string
+
+func (e NoDirectoryError) Error() string { return string(e) }

@@ -127,6 +127,8 @@ func reportOf(err error) startReport {
 		report.Failure = failedNoNamespace
 	} else if _, ok := errors.AsType[unsupportedError](err); ok {
 		report.Failure = failedUnsupported
+	} else if _, ok := errors.AsType[NoDirectoryError](err); ok {
+		report.Failure = failedNoDirectory
 	}
 	return report
 }

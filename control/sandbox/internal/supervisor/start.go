@@ -49,7 +49,7 @@ func start(plan Plan) (pid int, err error) {
 		return 0, err
 	}
 	if err := unix.Chdir(dir); err != nil {
-		return 0, fmt.Errorf("cannot enter %q in the view of session %s: %w", plan.Dir, plan.Session, err)
+		return 0, NoDirectoryError(fmt.Sprintf("cannot enter %q in the view of session %s: %v", plan.Dir, plan.Session, err))
 	}
 	defer func() { _ = unix.Chdir("/") }()
 	if err := errors.Join(describeRun(plan, dir), pnpm.KeepStore(top, dir, plan.Argv[0])); err != nil {

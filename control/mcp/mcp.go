@@ -1,0 +1,95 @@
+// Package mcp offers one session to a model, as the tools of a Model Context Protocol server.
+//
+// A tool is a method of the control API with some of its parameters: tools.go lists which. The
+// daemon checks rights as for any client; this package only keeps from the model the choices that
+// are the owner's, such as the session, confinement and a commit's check.
+//
+// Each call has a connection of its own. So the daemon may idle or be restarted between two, and a
+// call that is abandoned ends its processes.
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"stagefs/control"
+)
+
+const instructions = `These tools work on a staged view of one project. Whatever you change stays in a session, ` +
+	`and reaches the real files only when it is committed. Paths are relative to the top of the project.`
+
+// Options say what a server offers.
+type Options struct {
+	Version string
+	// Connect returns a new connection, whose default session is the one to work in.
+	Connect func(context.Context) (*control.Client, error)
+	// Methods are those that the socket permits.
+	Methods     []string
+	AllowCommit bool
+}
+
+// Serve speaks MCP on standard input and output, until the input or ctx ends.
+func Serve(ctx context.Context, options Options) error {
+	server := sdk.NewServer(&sdk.Implementation{Name: "stagefs", Version: options.Version}, &sdk.ServerOptions{Instructions: instructions})
+	outputs := &pager{}
+	for _, t := range tools() {
+		if !slices.Contains(options.Methods, t.method) || t.method == "session.commit" && !options.AllowCommit {
+			continue
+		}
+		description, err := t.describe()
+		if err != nil {
+			return err
+		}
+		sdk.AddTool(server, description,
+			func(ctx context.Context, _ *sdk.CallToolRequest, arguments json.RawMessage) (*sdk.CallToolResult, any, error) {
+				text, err := t.call(ctx, options.Connect, arguments)
+				if err != nil {
+					text = describeFailure(err)
+				}
+				return textResult(outputs.firstPage(text), err != nil), nil, nil
+			})
+	}
+	sdk.AddTool(server, &sdk.Tool{
+		Name: "more", Description: "Read on in a tool's output that was cut. The note at the cut gives the arguments.",
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+	}, func(_ context.Context, _ *sdk.CallToolRequest, at position) (*sdk.CallToolResult, any, error) {
+		text, err := outputs.page(at)
+		return textResult(text, false), nil, err
+	})
+	return server.Run(ctx, &sdk.StdioTransport{})
+}
+
+func (t tool) call(ctx context.Context, connect func(context.Context) (*control.Client, error), arguments json.RawMessage) (string, error) {
+	client, err := connect(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer client.Close()
+	result, err := client.Call(ctx, t.method, arguments)
+	if err != nil {
+		return "", err
+	}
+	return t.render(result)
+}
+
+func textResult(text string, failed bool) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: failed}
+}
+
+func describeFailure(err error) string {
+	failure, ok := errors.AsType[*control.Error](err)
+	if !ok {
+		return err.Error()
+	}
+	lines := []string{fmt.Sprintf("%s: %s", failure.Kind, failure.Message)}
+	for _, failed := range failure.FailedPaths {
+		lines = append(lines, fmt.Sprintf("  %s: %s", failed.Path.Display(), failed.Reason))
+	}
+	return strings.TrimSpace(strings.Join(append(lines, failure.Remedy, failure.Output), "\n"))
+}

@@ -1,0 +1,118 @@
+package mcp
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"stagefs/control"
+)
+
+// renderJSON gives a result as it is, but for the \u003c that the wire has for "<".
+func renderJSON(result json.RawMessage) (string, error) {
+	var value any
+	decoder := json.NewDecoder(bytes.NewReader(result))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}
+
+func renderFile(result json.RawMessage) (string, error) {
+	var file control.ReadResult
+	err := json.Unmarshal(result, &file)
+	return fmt.Sprintf("hash: %s\nsize: %d\nencoding: %s\ntruncated: %t\n\n%s", file.Hash, file.Size, file.Encoding, file.Truncated, file.Content), err
+}
+
+func renderExec(result json.RawMessage) (string, error) {
+	var run control.ExecResult
+	err := json.Unmarshal(result, &run)
+	text := fmt.Sprintf("exit_code: %d\n", run.ExitCode)
+	if run.TimedOut {
+		text += "timed_out: true\n"
+	}
+	if run.Truncated {
+		text += "truncated: true (only the end of the output was kept)\n"
+	}
+	if run.Stderr != "" {
+		text += "\nstderr:\n" + legible(run.Stderr, run.StderrEncoding)
+	}
+	if run.Stdout != "" {
+		text += "\nstdout:\n" + legible(run.Stdout, run.StdoutEncoding)
+	}
+	return text, err
+}
+
+func renderDiff(result json.RawMessage) (string, error) {
+	var diff control.Diff
+	if err := json.Unmarshal(result, &diff); err != nil || diff.Patch == "" {
+		return renderJSON(result)
+	}
+	return legible(diff.Patch, diff.Encoding), nil
+}
+
+func renderGitDiff(result json.RawMessage) (string, error) {
+	var diff control.GitDiff
+	err := json.Unmarshal(result, &diff)
+	return cmp.Or(hunks(diff.Files), "no differences"), err
+}
+
+func renderGitShow(result json.RawMessage) (string, error) {
+	var show control.GitShow
+	if err := json.Unmarshal(result, &show); err != nil {
+		return "", err
+	}
+	commit := show.Commit
+	if file := show.File; file != nil {
+		return fmt.Sprintf("commit: %s\nsize: %d\nencoding: %s\ntruncated: %t\n\n%s", commit.ID, file.Size, file.Encoding, file.Truncated, file.Content), nil
+	}
+	return fmt.Sprintf("commit: %s\nparents: %s\nauthor: %s <%s>, %s\n\n%s\n%s", commit.ID, strings.Join(commit.Parents, " "),
+		commit.Author.Name, commit.Author.Email, commit.Author.Time, commit.Message, hunks(show.Files)), nil
+}
+
+// hunks writes differences as a patch does, which takes a fraction of the JSON's length.
+func hunks(files []control.GitFileDiff) string {
+	var text strings.Builder
+	signs := map[string]string{"context": " ", "added": "+", "removed": "-"}
+	noteIf := func(applies bool, note string) {
+		if applies {
+			fmt.Fprintf(&text, " (%s)", note)
+		}
+	}
+	for _, file := range files {
+		fmt.Fprintf(&text, "%s %s", file.Kind, file.Path.Display())
+		noteIf(file.OldPath != "", "from "+file.OldPath.Display())
+		noteIf(file.OldMode != file.NewMode && file.OldMode != "" && file.NewMode != "", "mode "+file.NewMode)
+		noteIf(file.Binary, "binary")
+		noteIf(file.Conflict, "conflict")
+		noteIf(file.Truncated, "truncated")
+		text.WriteByte('\n')
+		for _, hunk := range file.Hunks {
+			fmt.Fprintf(&text, "@@ -%d,%d +%d,%d @@ %s\n", hunk.OldStart, hunk.OldLines, hunk.NewStart, hunk.NewLines, hunk.Heading)
+			for _, line := range hunk.Lines {
+				text.WriteString(signs[line.Kind] + line.Text + "\n")
+				if line.NoNewline {
+					text.WriteString("\\ No newline at end of file\n")
+				}
+			}
+		}
+	}
+	return text.String()
+}
+
+// legible keeps one stray byte from turning a whole log into base64.
+func legible(text string, encoding control.Encoding) string {
+	if encoding != control.Base64 {
+		return text
+	}
+	data, _ := base64.StdEncoding.DecodeString(text) // the daemon encoded it
+	return strings.ToValidUTF8(string(data), "\uFFFD")
+}
