@@ -68,6 +68,9 @@ type GitDeleteBranchParams struct {
 	Name Path `json:"name"`
 	// Force deletes a branch that is not merged.
 	Force bool `json:"force,omitempty"`
+	// Remote deletes the branch there instead. That cannot be staged or undone.
+	Remote      Path            `json:"remote,omitempty"`
+	Credentials *GitCredentials `json:"credentials,omitempty"`
 }
 
 // GitDeleteBranch calls git.delete_branch.

@@ -24,6 +24,10 @@ func gitMethods() []method {
 		handle("git.checkout", (*conn).gitCheckout),
 		handle("git.create_tag", (*conn).gitCreateTag),
 		handle("git.delete_branch", (*conn).gitDeleteBranch),
+		handle("git.clone", (*conn).gitClone),
+		handle("git.fetch", (*conn).gitFetch),
+		handle("git.pull", (*conn).gitPull),
+		handle("git.push", (*conn).gitPush),
 	}
 }
 

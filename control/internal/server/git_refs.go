@@ -37,6 +37,12 @@ func (c *conn) gitCreateTag(ctx context.Context, params control.GitCreateTagPara
 }
 
 func (c *conn) gitDeleteBranch(ctx context.Context, params control.GitDeleteBranchParams) (control.GitRef, error) {
+	if params.Remote != "" {
+		return c.gitDeleteRemoteBranch(ctx, params)
+	}
+	if params.Credentials != nil {
+		return control.GitRef{}, invalidf("credentials need remote")
+	}
 	return inRepository(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitRef, error) {
 		target, err := repository.DeleteBranch(ctx, string(params.Name), params.Force)
 		return control.GitRef{Name: params.Name, Target: target}, err

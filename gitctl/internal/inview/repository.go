@@ -40,6 +40,26 @@ func (v View) at(dir string) (*Repository, error) {
 	} else if target, err := v.Tree.Readlink(path.Join(dir, ".git")); err == nil {
 		gitDir = repo.Resolve(workTree, target)
 	}
+	return r.open(gitDir)
+}
+
+// Exactly returns the repository at dir itself, which may be bare.
+func (v View) Exactly(dir string) (*Repository, error) {
+	if err := v.CheckDir(dir); err != nil {
+		return nil, err
+	}
+	found, err := v.at(dir)
+	if found == nil && err == nil {
+		found, err = (&Repository{View: v, Path: dir}).open(v.Workspace.Abs(dir))
+	}
+	if found == nil && err == nil {
+		return nil, Errorf(ErrNoRepository, "%q is not a git repository", dir)
+	}
+	return found, err
+}
+
+// open completes r, or returns nil if gitDir is no git directory.
+func (r *Repository) open(gitDir string) (*Repository, error) {
 	var err error
 	if r.GitDir, err = r.reach(gitDir); err != nil {
 		return nil, err

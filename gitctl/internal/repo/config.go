@@ -24,18 +24,20 @@ func ReadConfig(ctx context.Context, gitDir Dir) (Config, error) {
 		return nil, err
 	}
 	out, err := gitcmd.Git{Dir: "/", Isolated: true}.Output(ctx, text, "config", "--file", "-", "--no-includes", "--list", "-z")
-	if err != nil {
-		return nil, err
-	}
+	return ParseConfig(out), err
+}
+
+// ParseConfig reads the output of `git config --list -z`.
+func ParseConfig(listing string) Config {
 	var config Config
-	for _, record := range gitcmd.Split(out, "\x00") {
+	for _, record := range gitcmd.Split(listing, "\x00") {
 		key, value, hasValue := strings.Cut(record, "\n")
 		if !hasValue {
 			value = "true"
 		}
 		config = append(config, Setting{key, value})
 	}
-	return config, nil
+	return config
 }
 
 // Get returns the last value of a key, or "".
