@@ -6,10 +6,11 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
-	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode"
 
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
@@ -43,20 +44,21 @@ type sessionRecord struct {
 	Immediate bool
 }
 
-var sessionName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_.@+-]*$`)
-
 const maxSessionName = 64
 
 // CheckName says why a name cannot be a session's. It must also do as a file name and in a git ref.
 func CheckName(name string) error {
-	if len(name) > maxSessionName || !sessionName.MatchString(name) || badRefEnding.MatchString(name) {
+	valid := name != "" && len(name) <= maxSessionName &&
+		!strings.Contains(name, "..") && !strings.HasSuffix(name, ".") && !strings.HasSuffix(name, ".lock")
+	for i, r := range name[:min(len(name), maxSessionName)] {
+		valid = valid && (unicode.IsLetter(r) || unicode.IsNumber(r) || r == '_' || i > 0 && (unicode.IsMark(r) || strings.ContainsRune(".@+-", r)))
+	}
+	if !valid {
 		return newError(ErrInvalid, "Use up to 64 letters, digits and _ . @ + -, starting with a letter, a digit or _.",
 			"%q cannot be the name of a session", name[:min(len(name), 2*maxSessionName)])
 	}
 	return nil
 }
-
-var badRefEnding = regexp.MustCompile(`\.\.|\.$|\.lock$`)
 
 func (s *Store) loadCatalog() error {
 	var history []*historyRecord

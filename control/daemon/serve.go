@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"syscall"
 
@@ -22,6 +23,9 @@ import (
 // Serve is the daemon's main function. It tells its starter how starting went on standard output,
 // logs to standard error, and returns when the daemon has stopped.
 func Serve(root, version string) error {
+	// Threads that wait for the kernel's next request each hold a processor. With none to spare, the
+	// runtime takes them back and hands them over again, which cost a quarter of the daemon's time.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 8))
 	closeInheritedDescriptors()
 	starter, err := takeStandardOutput()
 	if err != nil {
