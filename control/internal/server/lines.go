@@ -45,7 +45,7 @@ var (
 )
 
 func newLines(socket *net.UnixConn) *lines {
-	return &lines{socket: socket, reader: bufio.NewReader(socket), answered: make(chan struct{}, 1), pushes: newPushes()}
+	return &lines{socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), answered: make(chan struct{}, 1), pushes: newPushes()}
 }
 
 // Send may be called concurrently: a net.Conn does not interleave writes.
@@ -125,12 +125,16 @@ func (l *lines) accept(line []byte) bool {
 	if !utf8.Valid(line) {
 		return malformed("", jrpc2.ParseError, "the line is not UTF-8")
 	}
+	const badBatch = "a batch holds from 1 to %d requests"
+	if isLongBatch(line) {
+		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
+	}
 	requests, err := jrpc2.ParseRequests(line)
 	if err != nil {
 		return malformed("", jrpc2.ParseError, "the line is not JSON")
 	}
-	if len(requests) == 0 || len(requests) > maxCallsInFlight {
-		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf("a batch holds from 1 to %d requests", maxCallsInFlight))
+	if len(requests) == 0 {
+		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
 	}
 	if l.pushes.takeReply(line, requests[0]) {
 		return false
@@ -148,6 +152,15 @@ func (l *lines) accept(line []byte) bool {
 	}
 	l.unanswered.Add(calls)
 	return true
+}
+
+// isLongBatch counts without keeping. jrpc2 would take some 400 bytes for each "1," of a line.
+func isLongBatch(line []byte) bool {
+	if !bytes.HasPrefix(bytes.TrimSpace(line), []byte("[")) {
+		return false
+	}
+	var first [maxCallsInFlight + 1]json.RawMessage // Unmarshal skips what does not fit
+	return json.Unmarshal(line, &first) == nil && first[maxCallsInFlight] != nil
 }
 
 func (l *lines) refuse(id string, reply *jrpc2.Error) {

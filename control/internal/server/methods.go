@@ -70,7 +70,7 @@ func (c *conn) paramsError(name string, err error) error {
 			problem = fmt.Sprintf("%s cannot be a JSON %s", mismatch.Field, mismatch.Value)
 		}
 	}
-	return control.NewError(control.Invalid, fmt.Sprintf("bad parameters for %s: %s", name, problem), c.upgradeHint())
+	return control.NewError(control.Invalid, fmt.Sprintf("bad parameters for %s: %.300s", name, problem), c.upgradeHint())
 }
 
 func (s *Server) upgradeHint() string {

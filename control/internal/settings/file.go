@@ -87,10 +87,14 @@ func (f file) decode(into *Settings) error {
 	if !located {
 		return f.refuse(0, strings.TrimPrefix(err.Error(), "toml: "))
 	}
-	line, _ := problem.Position()
+	line, column := problem.Position()
 	key, what := strings.Join(problem.Key(), "."), strings.TrimPrefix(problem.Error(), "toml: ")
 	if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
 		return f.refuse(line, "unknown key "+key)
+	}
+	// The library would name only the first of its two bytes.
+	if text := bytes.Split(f.text, []byte("\n"))[line-1]; bytes.HasPrefix(text[min(column-1, len(text)):], []byte("\u00A0")) {
+		return f.refuse(line, "a no-break space, as from a web page; type an ordinary one")
 	}
 	if key != "" {
 		what = key + ": " + inUsersWords(what)

@@ -58,6 +58,8 @@ func TestRefusals(t *testing.T) {
 		{"", "[agent]\ntimeout = 'soon'", ".stagefs.toml: agent.timeout: it must be a positive time"},
 		{"", "[agent]\ntimeout = 30", ".stagefs.toml:2: agent.timeout: it must be a positive time"},
 		{"", "\ncheck = make", ".stagefs.toml:2: "},
+		{"", "\ncheck =\u00A0'make'", ".stagefs.toml:2: a no-break space"},
+		{"", "[run]\nhide = [\n", ".stagefs.toml:"},
 		{"", "\xff\xfec\x00", "not UTF-8"},
 		{"", strings.Repeat("#", 256<<10+1), "larger than the limit"},
 		{"[run]\nallow = ['cache']", "", `config.toml: run.allow holds "cache"`},
