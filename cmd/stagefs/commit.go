@@ -8,10 +8,12 @@ import (
 
 func (a *app) commitCommand() *cobra.Command {
 	var params control.CommitParams
+	var patch bool
 	command := &cobra.Command{
 		Use:   "commit [PATH...]",
 		Short: "Apply the session's changes to the real tree, all or nothing",
 		Example: `  stagefs commit
+  stagefs commit -p
   stagefs commit src --check 'go test ./...'
   stagefs commit --branch fix-parser -m 'Fix the parser'`,
 		RunE: func(command *cobra.Command, args []string) error {
@@ -22,6 +24,18 @@ func (a *app) commitCommand() *cobra.Command {
 			params.Session = t.session
 			if params.Paths, err = t.paths(args); err != nil {
 				return err
+			}
+			if patch {
+				params.Select, err = a.pick(command.Context(), t, "commit", params.Paths, func(change control.Change, named bool) bool {
+					return named || !change.Guarded && (params.Ignored || !change.Ignored)
+				})
+				if err != nil {
+					return err
+				}
+				if len(params.Select) == 0 {
+					return a.report(control.CommitResult{}, func(p *page) { p.linef("Nothing to commit.") })
+				}
+				params.Paths, params.Ignored = nil, false
 			}
 			params.Env = environment()
 			erase := a.showProgress(command.Context(), t)
@@ -34,6 +48,7 @@ func (a *app) commitCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
+	flags.BoolVarP(&patch, "patch", "p", false, "choose hunk by hunk; the rest stays staged")
 	flags.BoolVar(&params.Ignored, "ignored", false, "also commit what git ignores")
 	flags.BoolVar(&params.DryRun, "dry-run", false, "say what would be committed, and its digest; write nothing")
 	flags.BoolVar(&params.Force, "force", false, "take the session's side in a conflict")
@@ -42,6 +57,7 @@ func (a *app) commitCommand() *cobra.Command {
 	flags.StringVar(&params.Branch, "branch", "", "write a git commit on the new branch `NAME` instead")
 	flags.StringVarP(&params.Message, "message", "m", "", "the `MESSAGE` of that git commit")
 	command.MarkFlagsRequiredTogether("branch", "message")
+	command.MarkFlagsMutuallyExclusive("branch", "patch")
 	return command
 }
 

@@ -8,10 +8,12 @@ import (
 
 func (a *app) discardCommand() *cobra.Command {
 	var params control.DiscardParams
+	var patch bool
 	command := &cobra.Command{
 		Use:   "discard [PATH...]",
 		Short: "Drop the session's changes",
 		Example: `  stagefs discard docs
+  stagefs discard -p
   stagefs discard --ignored`,
 		RunE: func(command *cobra.Command, args []string) error {
 			t, err := a.connect(command.Context())
@@ -21,6 +23,18 @@ func (a *app) discardCommand() *cobra.Command {
 			params.Session = t.session
 			if params.Paths, err = t.paths(args); err != nil {
 				return err
+			}
+			if patch {
+				params.Select, err = a.pick(command.Context(), t, "discard", params.Paths, func(change control.Change, _ bool) bool {
+					return change.Ignored || !params.Ignored
+				})
+				if err != nil {
+					return err
+				}
+				if len(params.Select) == 0 {
+					return a.report(control.DiscardResult{}, func(p *page) { p.linef("Nothing to discard.") })
+				}
+				params.Paths, params.Ignored = nil, false
 			}
 			result, err := t.Discard(command.Context(), params)
 			if err != nil {
@@ -35,6 +49,7 @@ func (a *app) discardCommand() *cobra.Command {
 			})
 		},
 	}
+	command.Flags().BoolVarP(&patch, "patch", "p", false, "choose hunk by hunk; the rest stays staged")
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "drop only what git ignores")
 	return command
 }

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
+
+	"stagefs/cmd/stagefs/internal/display"
 )
 
 // report prints a result: as JSON under --json, else as describe writes it.
@@ -37,7 +36,7 @@ func (a *app) printJSON(result any) error {
 func harmlessJSON(encoded []byte) string {
 	var text bytes.Buffer
 	for _, r := range string(encoded) {
-		if actsOnTerminal(r) {
+		if display.ActsOnTerminal(r) {
 			fmt.Fprintf(&text, `\u%04x`, r)
 		} else {
 			text.WriteRune(r)
@@ -53,26 +52,7 @@ func (a *app) warnf(format string, args ...any) {
 	_, _ = text.WriteTo(a.stderr)
 }
 
-func actsOnTerminal(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || r > unicode.MaxLatin1 && unicode.Is(unicode.Bidi_Control, r)
-}
-
-// harmless shows control characters, and bytes that are not UTF-8, as octal escapes.
-func harmless(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if actsOnTerminal(r) || r == utf8.RuneError && size == 1 {
-			for _, b := range []byte(text[:size]) {
-				fmt.Fprintf(&out, `\%03o`, b)
-			}
-		} else {
-			out.WriteString(text[:size])
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
+func harmless(text string) string { return display.Harmless(text) }
 
 func isTerminal(stream io.Writer) bool {
 	file, ok := stream.(*os.File)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/control"
 )
 
@@ -16,10 +17,17 @@ import (
 const widestColumn = 48
 
 // page is text for people. Nothing on it can act on a terminal.
-type page struct{ bytes.Buffer }
+type page struct {
+	bytes.Buffer
+	colour bool
+}
 
 func (p *page) linef(format string, args ...any) {
-	p.WriteString(harmless(fmt.Sprintf(format, args...)))
+	p.styledLine("", fmt.Sprintf(format, args...))
+}
+
+func (p *page) styledLine(style display.Style, text string) {
+	p.WriteString(style.If(p.colour).Apply(harmless(text)))
 	p.WriteByte('\n')
 }
 
@@ -67,16 +75,7 @@ func (p *page) table(rows [][]string) {
 	}
 }
 
-// count gives "1 file" or "2 files".
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	if stem, found := strings.CutSuffix(noun, "y"); found {
-		return fmt.Sprintf("%d %sies", n, stem)
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func count(n int, noun string) string { return display.Count(n, noun) }
 
 func decimal[N int | uint64](n N) string { return fmt.Sprint(n) }
 

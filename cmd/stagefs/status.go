@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/control"
 )
 
@@ -19,19 +20,36 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: `  stagefs status
   stagefs status --json | jq -r '.changes[].path'`,
 		Args: cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			t, err := a.connect(command.Context())
-			if err != nil {
-				return err
-			}
-			params.Session = t.session
-			status, err := t.Status(command.Context(), params)
-			if err != nil {
-				return err
-			}
-			return a.report(status, func(p *page) { describeStatus(p, status) })
-		},
 	}
+	look := addListingFlags(command)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		t, err := a.connect(command.Context())
+		if err != nil {
+			return err
+		}
+		params.Session = t.session
+		status, err := t.Status(command.Context(), params)
+		var diff control.Diff
+		if err == nil && look.stat && !a.json {
+			diff, err = t.Diff(command.Context(), control.DiffParams{Session: t.session, Stat: true})
+		}
+		if err != nil {
+			return err
+		}
+		err = reportPaged(a, t, look, status, func(p *page) {
+			if look.nameOnly {
+				for _, change := range status.Changes {
+					p.linef("%s", change.Path.Display())
+				}
+				return
+			}
+			describeStatus(p, status)
+			describeStat(p, diff.Files)
+		})
+		notIgnored := func(change control.Change) bool { return !change.Ignored }
+		return look.finish(err, status.GitPending || slices.ContainsFunc(status.Changes, notIgnored))
+	}
+	command.Flags().Lookup("stat").Usage = "also count the changed lines of each file"
 	command.Flags().BoolVar(&params.All, "all", false, "list each file of an ignored tree")
 	return command
 }
@@ -76,35 +94,15 @@ func describeChanges(p *page, heading string, changes []control.Change) {
 		p.linef("%s", heading)
 	}
 	for _, change := range changes {
-		name := change.Path.Display()
-		if change.Directory {
-			name += "/"
+		name, remarks := display.Name(change), display.Warnings(change)
+		if change.FoldedFiles > 0 {
+			remarks = slices.Insert(remarks, 0, count(change.FoldedFiles, "file"))
 		}
-		if change.OldPath != "" {
-			name = change.OldPath.Display() + " -> " + name
-		}
-		if remarks := remarksOn(change); len(remarks) > 0 {
+		if len(remarks) > 0 {
 			name += "  (" + strings.Join(remarks, "; ") + ")"
 		}
-		p.linef("  %-10s  %s", change.Kind, name)
+		p.styledLine(display.StyleOf(change), fmt.Sprintf("  %-10s  %s", change.Kind, name))
 	}
-}
-
-func remarksOn(change control.Change) []string {
-	var remarks []string
-	if change.FoldedFiles > 0 {
-		remarks = append(remarks, count(change.FoldedFiles, "file"))
-	}
-	if change.Conflict {
-		remarks = append(remarks, "conflict: "+change.ConflictReason)
-	}
-	if change.EditedMeanwhile {
-		remarks = append(remarks, "edited in the real tree after the session read it")
-	}
-	if change.HidesNewer {
-		remarks = append(remarks, "hides a newer real file")
-	}
-	return remarks
 }
 
 func describeRepository(p *page, repository control.Repository) {

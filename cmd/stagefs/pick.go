@@ -1,0 +1,46 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"os"
+	"slices"
+	"strings"
+
+	"stagefs/cmd/stagefs/internal/ask"
+	"stagefs/control"
+)
+
+// pick asks, for -p, about the changes that the paths cover and that offered lets through. named says
+// that a change is itself one of the paths.
+func (a *app) pick(
+	ctx context.Context, t *target, verb string, paths []control.Path, offered func(change control.Change, named bool) bool,
+) ([]control.Choice, error) {
+	status, err := t.Status(ctx, control.StatusParams{Session: t.session})
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		if slices.ContainsFunc(status.Changes, func(change control.Change) bool { return covers(path, change) }) {
+			continue
+		}
+		// Only the daemon can tell a mistyped path from an unchanged one.
+		if _, err := t.Diff(ctx, control.DiffParams{Session: t.session, Paths: []control.Path{path}, Stat: true}); err != nil {
+			return nil, err
+		}
+	}
+	changes := slices.DeleteFunc(status.Changes, func(change control.Change) bool {
+		covered := paths == nil || slices.ContainsFunc(paths, func(path control.Path) bool { return covers(path, change) })
+		return !covered || !offered(change, slices.Contains(paths, change.Path))
+	})
+	dialogue := ask.Dialogue{Client: t.Client, Session: t.session, Verb: verb, In: bufio.NewReader(os.Stdin), Out: a.stdout}
+	if a.json {
+		dialogue.Out = a.stderr
+	}
+	dialogue.Colour = colourAuto.appliesTo(dialogue.Out)
+	return dialogue.Choose(ctx, changes)
+}
+
+func covers(path control.Path, change control.Change) bool {
+	return path == "." || path == change.OldPath || strings.HasPrefix(string(change.Path)+"/", string(path)+"/")
+}
