@@ -116,12 +116,16 @@ func (s *Store) find(name string) (*Session, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	known := []string{"default"} // which need not have been made
 	for _, session := range s.sessions {
 		if session.name == name {
 			return session, nil
 		}
+		if !session.record.Throwaway {
+			known = append(known, session.name)
+		}
 	}
-	return nil, newError(ErrNotFound, "Run `stagefs session list` to see the sessions.", "there is no session %q", name)
+	return nil, newError(ErrNotFound, didYouMean(name, known)+"Run `stagefs session list` to see the sessions.", "there is no session %q", name)
 }
 
 // Session returns an existing session.

@@ -52,7 +52,11 @@ func (s *Session) openCheckpoint(idOrName string) (*historyRecord, *survey, erro
 		return r.Kind == kindCheckpoint && (r.ID == id || r.Name != "" && r.Name == idOrName)
 	})
 	if checkpoint == nil {
-		return nil, nil, newError(ErrNotFound, "Run `stagefs log` to see its checkpoints.",
+		var names []string
+		for _, entry := range s.Log() {
+			names = append(names, entry.Name)
+		}
+		return nil, nil, newError(ErrNotFound, didYouMean(idOrName, names)+"Run `stagefs log` to see its checkpoints.",
 			"the session %q has no checkpoint %q", s.name, idOrName)
 	}
 	saved, err := s.store.readLayer(checkpoint.Saved)

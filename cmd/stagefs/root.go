@@ -36,6 +36,7 @@ func (a *app) commands() []*cobra.Command {
 		a.serveCommand(),
 		a.mcpCommand(),
 		a.daemonCommand(),
+		a.doctorCommand(),
 		a.gcCommand(),
 		a.fsckCommand(),
 		a.versionCommand(),
@@ -83,5 +84,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.session, "session", "s", "", "use the session `NAME` (default $STAGEFS_SESSION, else \"default\")")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
 	root.AddCommand(a.commands()...)
+	a.addCompletions(root)
+	addSuggestions(root)
 	return root
 }

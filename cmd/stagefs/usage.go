@@ -29,7 +29,7 @@ func refuseEmptyFlags(command *cobra.Command) error {
 // group makes a command that only holds others. Left to itself, cobra answers a mistyped one with
 // help and success.
 func group(parent *cobra.Command, children ...*cobra.Command) *cobra.Command {
-	parent.Args = cobra.NoArgs
+	parent.Args = noUnknownCommand
 	parent.RunE = func(command *cobra.Command, _ []string) error {
 		return usageError(command, command.Name()+" needs a subcommand")
 	}

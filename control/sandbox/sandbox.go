@@ -104,6 +104,10 @@ func Main() {
 		job = relay.Serve
 	case syncfsRole:
 		job = syncfs
+	case namespaceProbeRole:
+		job = probeNamespace
+	case mountProbeRole:
+		job = probeMount
 	default:
 		return
 	}
