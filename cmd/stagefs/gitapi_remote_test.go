@@ -295,3 +295,57 @@ func TestACancelledGitCloneLeavesNothing(t *testing.T) {
 	cancel()
 	waitUntil(t, "the clone has gone", func() bool { return p.changes("--all") == "" })
 }
+
+func TestGitFetchMovesNoRefUnsafely(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q source; for n in 1 2; do git -C source commit -q --allow-empty -m $n; done; git -C source branch side
+		git clone -q source mirror; git -C mirror branch side; git -C mirror config remote.origin.fetch 'refs/heads/*:refs/heads/*'
+		git -C source branch -f side main~; git -C source commit -q --allow-empty -m 3; git -C source branch new
+		git clone -q --depth 1 "file://$PWD/source" shallow; git init -q lacking; git -C lacking remote add origin ../shallow`)
+	c := p.gitClient()
+	var got []string
+	fetched := gitResult[control.GitFetch](c, "git.fetch", `{"repo":"mirror"}`)
+	for _, update := range append(fetched.Updated, fetched.Refused...) {
+		got = append(got, string(update.Ref))
+	}
+	wantEqual(t, "updated, then refused", fmt.Sprint(len(fetched.Updated), got), "1 [refs/heads/new refs/heads/main refs/heads/side]")
+	wantContains(t, c.refused(control.Failed, "git.fetch", `{"repo":"lacking"}`), "left out objects")
+	wantEqual(t, "refs", p.staged(`git -C lacking for-each-ref; git -C mirror branch --format='%(subject)'`), "2\n3\n2\n")
+}
+
+func TestGitActsOnTheRealTreeInImmediateMode(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	url := p.newGitHost().URL + "/open/r.git"
+	p.stagefs("session", "mode", "immediate")
+	c := p.gitClient()
+	c.do("git.clone", `{"url":"`+url+`"}`)
+	p.sh(`cd ../peer; echo 4 > f; git commit -qam 4; git push -q`)
+	c.do("git.pull", `{}`)
+	c.do("git.checkout", `{"ref":"work","create":true}`)
+	c.do("git.create_tag", `{"name":"mine"}`)
+	wantEqual(t, "the real tree", p.sh(`git status -sb; git tag --points-at HEAD; cat f; git commit -q --allow-empty -m 5; echo edit > f`), "## work\nmine\n4\n")
+	wantContains(t, c.do("git.log", `{"limit":1}`), `"subject":"5"`)
+	wantContains(t, c.do("git.diff", `{}`), `"text":"edit"`)
+	wantEqual(t, "changes", p.changes("--all"), "")
+	c.refused(control.Rejected, "git.push", `{}`)
+	p.stagefs("session", "mode", "staged")
+}
+
+func TestTheHostIsAskedBeforeAPushWithoutSeeingItsCredentials(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	remote := p.newGitHost()
+	p.sh(`git clone -q ` + remote.URL + `/open/r.git .; git remote set-url origin ` + remote.URL + `/private/r.git; git commit -q --allow-empty -m mine`)
+	p.allowRemoteWrites()
+	host := startHost(p, "--request-permission", "push")
+	for _, step := range []struct{ allowed, subject string }{{"false", "3\n"}, {"true", "mine\n"}} {
+		host.send(requestLine(1, "git.push", `{"ref":"main",`+remote.credentials(remotePassword)+`}`))
+		request := host.until("session.request_permission")
+		wantContains(t, request.line, `"params":{"ref":"main"}}`)
+		host.answer(request, `"result":{"allowed":`+step.allowed+`}`)
+		host.until("")
+		wantEqual(t, "the remote's commit", p.sh(`git -C ../host/r.git log -1 --format=%s`), step.subject)
+	}
+}

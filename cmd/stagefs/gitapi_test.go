@@ -325,3 +325,17 @@ func TestGitKeepsASessionsConfigurationInItsSandbox(t *testing.T) {
 	c.refused(control.Invalid, "git.log", `{"repo":"astray"}`)
 	c.refused(control.Invalid, "git.log", `{"repo":"loop"}`)
 }
+
+func TestGitHistoryPassesOverWhatGitDoes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q; git commit -q --allow-empty -m 1; git maintenance run --task=loose-objects; git prune-packed
+		GIT_AUTHOR_DATE='@1700000000 +9900' git commit -q --allow-empty -m 2
+		cd .git; : > refs/heads/main.lock; echo junk > refs/heads/.DS_Store; : > objects/pack/pack-$(printf %040d 1).pack`)
+	c := p.gitClient()
+	wantEqual(t, "commits", len(gitResult[control.GitLog](c, "git.log", `{}`).Commits), 2)
+	wantEqual(t, "branches", len(gitResult[control.GitBranches](c, "git.branches", `{}`).Branches), 1)
+	p.sh(`git config extensions.refStorage reftable`)
+	wantContains(t, c.refused(control.Unsupported, "git.log", `{}`)+c.refused(control.Unsupported, "git.fetch", `{}`), "reftable")
+	p.sh(`git config -f .git/config --unset extensions.refStorage`)
+}

@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"encoding/json"
+	"maps"
 	"math"
 	"os"
+	"strings"
 
 	"stagefs/control"
 	"stagefs/gitctl"
@@ -73,6 +76,18 @@ func (c *conn) gitDeleteRemoteBranch(ctx context.Context, params control.GitDele
 		target, err := repository.DeleteRemoteBranch(ctx, gitRemote(params.Remote, params.Credentials), string(params.Name), params.Force)
 		return control.GitRef{Name: params.Name, Target: target}, err
 	})
+}
+
+// withoutCredentials returns a call's parameters as a host may show them to a person, or log them.
+func withoutCredentials(params json.RawMessage) json.RawMessage {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(params, &members) // bad parameters are the call's failure
+	all := len(members)
+	maps.DeleteFunc(members, func(name string, _ json.RawMessage) bool { return strings.EqualFold(name, "credentials") })
+	if len(members) < all {
+		params, _ = json.Marshal(members) // they were JSON a moment ago
+	}
+	return params
 }
 
 // checkRemoteWrites reads the settings that the daemon's own environment names: a caller's could

@@ -33,7 +33,7 @@ func (c *conn) askPermission(ctx context.Context, method string, params json.Raw
 		if err != nil {
 			return err
 		}
-		request := control.PermissionRequest{Action: action, Session: session, ID: callID(ctx), Method: method, Params: params}
+		request := control.PermissionRequest{Action: action, Session: session, ID: callID(ctx), Method: method, Params: withoutCredentials(params)}
 		if err := c.requestPermission(ctx, request); err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
-// Package history reads commits out of a view with go-git. Unlike the git program, that needs no
-// copy of the objects. It knows only SHA-1 repositories.
+// Package history reads commits, files and refs out of a view with go-git. Unlike the git program,
+// that needs neither a copy of the objects nor a mount. It knows only SHA-1 repositories.
 package history
 
 import (

@@ -2,7 +2,7 @@ package history
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -99,11 +99,11 @@ func (s *store) tag(ctx context.Context, name string, id plumbing.Hash) (Tag, er
 func (s *store) refs() ([]*plumbing.Reference, error) {
 	all, err := s.IterReferences()
 	if err != nil {
-		return nil, errors.Join(errors.New("cannot read the refs"), err)
+		return nil, fmt.Errorf("cannot read the refs: %w", err)
 	}
 	var refs []*plumbing.Reference
 	err = all.ForEach(func(ref *plumbing.Reference) error {
-		if ref.Type() == plumbing.HashReference && !strings.HasSuffix(ref.Name().String(), ".lock") {
+		if ref.Type() == plumbing.HashReference && !ref.Hash().IsZero() {
 			refs = append(refs, ref)
 		}
 		return nil

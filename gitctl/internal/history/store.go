@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
-	"path"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -37,11 +35,11 @@ func open(ctx context.Context, r *inview.Repository) (*store, error) {
 		return nil, err
 	}
 	shared := cache.NewObjectLRU(32 * cache.MiByte)
-	files := dotgit.NewRepositoryFilesystem(Filesystem(r.GitDir), Filesystem(r.CommonDir))
+	files := dotgit.NewRepositoryFilesystem(refFiles(r.GitDir), refFiles(r.CommonDir))
 	s := &store{Storage: filesystem.NewStorage(files, shared), repository: r, config: config, shallow: map[plumbing.Hash]bool{}}
 	for _, dir := range r.ObjectDirs {
 		options := filesystem.Options{KeepDescriptors: true, LargeObjectThreshold: 1 << 20}
-		s.objects = append(s.objects, filesystem.NewStorageWithOptions(Filesystem(repo.Dir{Tree: objectsOnly{dir.Tree, dir.Path}}), shared, options))
+		s.objects = append(s.objects, filesystem.NewStorageWithOptions(objectFiles(dir), shared, options))
 	}
 	boundary, err := s.Shallow()
 	for _, id := range boundary {
@@ -65,26 +63,6 @@ func (s *store) EncodedObject(kind plumbing.ObjectType, id plumbing.Hash) (plumb
 		}
 	}
 	return nil, inview.Errorf(overlaystore.ErrNotFound, "the repository lacks the %s %s", strings.Replace(kind.String(), "any", "object", 1), id)
-}
-
-// objectsOnly shows an object directory as a git directory that has nothing else, and no alternates.
-type objectsOnly struct {
-	overlaystore.Tree
-	dir string
-}
-
-func (t objectsOnly) at(name string) string {
-	return path.Join(t.dir, strings.TrimPrefix(name, "objects"))
-}
-
-func (t objectsOnly) Lstat(name string) (fs.FileInfo, error)     { return t.Tree.Lstat(t.at(name)) }
-func (t objectsOnly) ReadDir(name string) ([]fs.FileInfo, error) { return t.Tree.ReadDir(t.at(name)) }
-
-func (t objectsOnly) Open(name string) (overlaystore.File, error) {
-	if name == "objects/info/alternates" {
-		return nil, fs.ErrNotExist
-	}
-	return t.Tree.Open(t.at(name))
 }
 
 // commit loads a commit. One at the edge of a shallow history has no parents.

@@ -8,6 +8,7 @@ package inview
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -21,7 +22,7 @@ import (
 )
 
 // ErrNoRepository is a path that lies in no repository.
-var ErrNoRepository = errors.Join(overlaystore.ErrNotFound)
+var ErrNoRepository = fmt.Errorf("repository %w", overlaystore.ErrNotFound)
 
 // View is one session's view of a workspace.
 type View struct {
@@ -38,7 +39,7 @@ func (v View) Git(dir string) gitcmd.Git {
 	abs := v.Workspace.Abs(dir)
 	return gitcmd.Git{Dir: abs, Runner: v.Run, Inherit: environment()}.
 		WithEnv("GIT_CEILING_DIRECTORIES="+filepath.Dir(abs), "GIT_LITERAL_PATHSPECS=1", "LC_ALL=C").
-		WithConfig("protocol.allow=never", "advice.diverging=false")
+		WithConfig("protocol.allow=never")
 }
 
 // Program runs a program other than git at the top of the view.

@@ -42,8 +42,7 @@ func Clone(ctx context.Context, view inview.View, dir string, options CloneOptio
 	}
 	start, err := from.startingPoint(options.Branch)
 	if err == nil {
-		// Making .git claims the place against another clone.
-		err = view.Program(ctx, "", "sh", "-c", `mkdir -p "$1" && mkdir "$1/.git"`, "sh", view.Workspace.Abs(dir))
+		err = claim(ctx, view, dir)
 	}
 	if err != nil {
 		return repo.Head{}, from.finish(ctx, err)
@@ -79,6 +78,13 @@ func checkDestination(view inview.View, dir string) (existing string, err error)
 		return "", inview.Errorf(overlaystore.ErrExists, "cannot clone into %q, which is not empty; set repo to a new directory", dir)
 	}
 	return existing, err
+}
+
+// claim makes the git directory, which only one of several clones into one place can.
+func claim(ctx context.Context, view inview.View, dir string) error {
+	patient, stop := inview.Linger(ctx)
+	defer stop()
+	return view.Program(patient, "", "sh", "-c", `mkdir -p "$1" && mkdir "$1/.git"`, "sh", view.Workspace.Abs(dir))
 }
 
 // cloneAddress applies the user's url.*.insteadOf, and returns also the URL to write down.
