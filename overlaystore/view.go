@@ -49,6 +49,8 @@ const (
 	StaleAttributes = view.Attributes
 	StaleContent    = view.Content
 	StaleName       = view.Name
+	NameAppeared    = view.Appeared
+	NameChanged     = view.Changed
 )
 
 // Attach gives the session its mount, and returns the view for it to serve. A session has one

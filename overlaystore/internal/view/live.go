@@ -68,6 +68,8 @@ func (v *View) applyEvents() {
 		default:
 			if touched[d] = true; d.dir.listed {
 				v.refresh(d, event.Name, event.Written)
+			} else {
+				v.tellWatchersUnlisted(d, event)
 			}
 		}
 	}

@@ -17,6 +17,9 @@ const (
 	Content
 	// Name in Dir. Node is what had it, or 0.
 	Name
+	// Appeared and Changed leave nothing to forget. They tell the file watchers of Dir about Name.
+	Appeared
+	Changed
 )
 
 // Notice is one thing that the kernel must forget.
@@ -25,6 +28,8 @@ type Notice struct {
 	// Dir is the directory that Node or Name is in; 0 if there is none.
 	Dir, Node uint64
 	Name      string
+	// DirPath is the path of Dir, for Appeared and Changed.
+	DirPath string
 }
 
 // Kernel is the mount of a view. Its methods are called with no lock held.
@@ -164,6 +169,9 @@ func (v *View) announce(event Event, d *node, name string) {
 		return
 	}
 	v.revision.Add(1)
+	if event.Source != FromMount {
+		v.tellWatchers(event.Kind, d, name)
+	}
 	if v.observer != nil {
 		if v.installing {
 			event.Source = FromAPI
