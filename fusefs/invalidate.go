@@ -28,9 +28,11 @@ func (k kernel) Invalidate(notices []overlaystore.Notice) {
 	if server == nil {
 		return
 	}
+	defer k.waker.Add(notices)
 	awaited := map[uint64]bool{0: true}
 	for _, notice := range notices {
 		switch {
+		case notice.DirPath != "": // for the waker
 		case notice.What != overlaystore.StaleName:
 			// The reply that introduces the node may still be on its way. Overtaking it would leave the
 			// old attributes, or none. Invalidating a name, even one that no file can have, waits for it.

@@ -15,6 +15,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"stagefs/fusefs/internal/wake"
 	"stagefs/overlaystore"
 )
 
@@ -43,6 +44,7 @@ type Mount struct {
 	// detached says that dir no longer leads to this mount.
 	detached atomic.Bool
 	done     chan struct{}
+	waker    *wake.Waker // nil in immediate mode
 }
 
 // New mounts a session at dir. A session can have one mount at a time.
@@ -50,12 +52,12 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err := checkMachine(options); err != nil {
 		return nil, err
 	}
-	m := &Mount{dir: dir, options: options, done: make(chan struct{})}
+	m := &Mount{dir: dir, options: options, done: make(chan struct{}), waker: wake.New(dir)}
 	view, detach, err := session.Attach(kernel{m})
 	if err != nil {
 		return nil, err
 	}
-	err = m.serve(&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, &fuse.MountOptions{
+	err = m.serve(m.waker.Wrap(&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, view), &fuse.MountOptions{
 		Name: "stagefs", FsName: "stagefs", AllowOther: options.AllowOther,
 		Options:              []string{"default_permissions", "noatime"},
 		MaxWrite:             1 << 20,
@@ -71,6 +73,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err != nil {
 		return nil, err
 	}
+	go m.waker.Run(m.done)
 	return m, nil
 }
 
@@ -139,7 +142,12 @@ func (m *Mount) Dir() string { return m.dir }
 func (m *Mount) Done() <-chan struct{} { return m.done }
 
 // Unmount takes the mount away from its directory, or fails with ErrBusy.
-func (m *Mount) Unmount() error { return m.unmount("-u") }
+func (m *Mount) Unmount() error {
+	if m.waker != nil {
+		defer m.waker.Pause()()
+	}
+	return m.unmount("-u")
+}
 
 // Detach takes the mount away even if it is in use. It is served until its last user has gone.
 func (m *Mount) Detach() error { return m.unmount("-uz") }
