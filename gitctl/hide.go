@@ -30,16 +30,23 @@ func (w *Workspace) HidingRule(
 		Remedy: "Narrow the pattern, or follow it with one that exempts the file, as in --hide '!PATH'.",
 	}
 	const mostNamed = 20
-	strict, spared := all[len(untracked):], map[string]bool{}
-	err = ignore.Tracked(ctx, w.indexes, view, func(tracked string, isDir bool) {
-		if spared[tracked] || all.Match(tracked, isDir) == "" {
+	type entry struct {
+		path  string
+		isDir bool
+	}
+	strict, spared := all[len(untracked):], map[entry]bool{{".", true}: true}
+	err = ignore.Tracked(ctx, w.indexes, view, func(tracked ignore.TrackedPath) {
+		at := entry{tracked.Path, tracked.IsDir}
+		if spared[at] || all.Match(at.path, at.isDir) == "" {
 			return
 		}
-		if by := strict.Match(tracked, isDir); by != "" && len(refusal.Failures) < mostNamed {
-			refusal.Failures = append(refusal.Failures, overlaystore.Failure{Path: tracked, Reason: fmt.Sprintf("tracked, and matches %q", by)})
+		if by := strict.Match(at.path, at.isDir); by != "" && len(refusal.Failures) < mostNamed {
+			refusal.Failures = append(refusal.Failures, overlaystore.Failure{Path: at.path, Reason: fmt.Sprintf("tracked, and matches %q", by)})
+		} else if by == "" && !tracked.Genuine(view) {
+			return
 		}
-		for ; tracked != "."; tracked = path.Dir(tracked) {
-			spared[tracked] = true
+		for ; !spared[at]; at = (entry{path.Dir(at.path), true}) {
+			spared[at] = true
 		}
 	})
 	if err != nil {
@@ -48,7 +55,7 @@ func (w *Workspace) HidingRule(
 	if len(refusal.Failures) > 0 {
 		return nil, refusal
 	}
-	return func(path string, isDir bool) bool { return path != "." && !spared[path] && all.Match(path, isDir) != "" }, nil
+	return func(path string, isDir bool) bool { return !spared[entry{path, isDir}] && all.Match(path, isDir) != "" }, nil
 }
 
 func (w *Workspace) parsePatterns(lines []string) (pattern.List, error) {

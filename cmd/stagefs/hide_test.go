@@ -156,3 +156,32 @@ func TestHidingOutlastsAKeptRun(t *testing.T) {
 	p.stagefs("unmount")
 	waitUntil(t, "it shows again", func() bool { return p.stagedExit(anyExit, `test -e .env`).exit == 0 })
 }
+
+func TestARunCannotUnhideAFileByCallingItTracked(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q; for f in {a,b,c}.pem; do echo SECRET >$f; done`)
+	p.hiding(`echo own >own.pem; git add own.pem; id=$(git hash-object own.pem)
+		git update-index --add --cacheinfo 100644,$id,a.pem --cacheinfo 100644,$id,b.pem/x --cacheinfo 160000,$id,c.pem`, "*.pem")
+	defer p.holdHiding(control.BeginRunParams{HideUntracked: []string{"*.pem"}})()
+	wantEqual(t, "listing", p.staged(listFiles), "own.pem\n")
+}
+
+func TestHidingOutlastsAKilledRunsCommand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	output := p.sh(`echo SECRET >.env; mkfifo ../out
+		stagefs run --hide .env sh -c 'trap "" TERM; echo started; while ! cat .env; do sleep 0.05; done' >../out 2>/dev/null &
+		{ read -r line; echo $line; kill -9 $!; cat; } <../out`)
+	wantEqual(t, "output", output, "started\n")
+	waitUntil(t, "it shows again", func() bool { return p.stagedExit(anyExit, `test -e .env`).exit == 0 })
+}
+
+func TestTheHideSettingHoldsForChecks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`echo SECRET >.env; printf '[run]\nhide = [".env"]\n' >.stagefs.toml`)
+	p.staged(`echo new >file`)
+	p.stagefs("commit", "--check", "test -e file && test ! -e .env")
+	wantEqual(t, "the real tree", p.sh(`cat file .env`), "new\nSECRET\n")
+}

@@ -37,6 +37,13 @@ func (s *Server) addCheck(
 	}
 	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
 	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
+		if spec.HidesPaths = len(loaded.Run.Hide) > 0; spec.HidesPaths {
+			rule, err := s.git.HidingRule(ctx, merged.Tree(), loaded.Run.Hide, nil)
+			if err != nil {
+				return err
+			}
+			defer merged.Hide(rule)()
+		}
 		return s.check(ctx, merged, command, spec)
 	}
 	return nil

@@ -52,7 +52,7 @@ func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process
 	spec.Workspace, spec.Mount, spec.Socket, spec.Session = string(v.Workspace), string(v.Mount), string(v.Socket), v.Session
 	spec.Hidden = slices.Concat(spec.Hidden, []string(convert(v.HiddenDirs, plain)))
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string(convert(v.ReadOnlyDirs, plain)))
-	spec.HidesPaths = v.run.reveal != nil
+	spec.HidesPaths = spec.HidesPaths || v.run.reveal != nil
 	process, err := sandbox.Start(ctx, spec)
 	if _, ok := errors.AsType[sandbox.NoDirectoryError](err); ok {
 		err = control.NewError(control.NotFound, err.Error(), "")
