@@ -45,9 +45,9 @@ func TestBadLinesTakeBoundedMemoryWhileOtherClientsGoOn(t *testing.T) {
 		{"a long unknown field", requestLine(1, "session.status", `{"`+endless[:size]+`":1}`), "1 -32602 invalid"},
 	} {
 		client.send(each.line)
-		reply, err := client.replies.Peek(1)
+		_, err := client.replies.Peek(1)
 		noError(t, err)
-		if reply, _ = client.replies.Peek(client.replies.Buffered()); !strings.HasSuffix(string(reply), "\n") {
+		if reply, _ := client.replies.Peek(client.replies.Buffered()); !strings.HasSuffix(string(reply), "\n") {
 			t.Errorf("%s: the refusal is long: %.200s", each.name, reply)
 		}
 		wantEqual(t, each.name, client.receive().failure(), each.want)

@@ -189,3 +189,11 @@ func TestSubscribersFollowAnExec(t *testing.T) {
 		wantContains(t, event, want...)
 	}
 }
+
+func TestExecWritesThroughInImmediateMode(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.stagefs("session", "mode", "immediate")
+	wantEqual(t, "exit", mustExec(t, p.dialOwner(), control.ExecParams{Command: script(`echo new > f`)}).ExitCode, 0)
+	wantEqual(t, "real tree", p.sh(`cat f`), "new\n")
+}

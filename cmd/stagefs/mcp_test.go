@@ -83,6 +83,9 @@ func TestMCPToolsWorkInTheSession(t *testing.T) {
 	wantEqual(t, "changes", p.changes("-s", "model"), "modified f")
 	wantEqual(t, "real tree", p.sh(`cat f`), "a < b\n")
 
+	model.use("git_clone", `{"url":".","repo":"copy"}`)
+	wantContains(t, model.use("git_pull", `{"repo":"copy"}`), `"moved":false`)
+	model.refused("git_push", `{"repo":"copy"}`, "allow_remote_writes")
 	model.refused("fs_read", `{"path":"../f"}`, "invalid: ")
 	model.refused("fs_read", `{"path":"absent"}`, "not_found: ")
 	model.refused("fs_write", `{"path":"f"}`, "content")

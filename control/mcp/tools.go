@@ -65,6 +65,12 @@ func tools() []tool {
 			"Make a tag, annotated if it has a message."),
 		offer[control.GitDeleteBranchParams]("git_delete_branch", "git.delete_branch", "repo name! force",
 			"Delete a local branch in the view; with force also one that is not merged."),
+		offer[control.GitCloneParams]("git_clone", "git.clone", "url! repo! branch depth",
+			"Clone a repository into the view. repo is the directory to make."),
+		offer[control.GitFetchParams]("git_fetch", "git.fetch", "repo remote prune", "Fetch from a remote into the view."),
+		offer[control.GitPullParams]("git_pull", "git.pull", "repo remote branch", "Fetch, and fast-forward the current branch in the view."),
+		offer[control.GitPushParams]("git_push", "git.push", "repo remote ref set_upstream",
+			"Push a branch or a tag. This is not staged and cannot be undone, so it is refused unless the owner's settings allow it."),
 	}
 }
 
