@@ -23,6 +23,7 @@ func (a *app) commands() []*cobra.Command {
 		a.unmountCommand(),
 		a.statusCommand(),
 		a.diffCommand(),
+		a.reviewCommand(),
 		a.commitCommand(),
 		a.discardCommand(),
 		a.syncCommand(),

@@ -1,0 +1,113 @@
+package review
+
+import (
+	"fmt"
+	"maps"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/control"
+)
+
+// confirmApply says what the marks would do, and asks.
+func (m *model) confirmApply() {
+	var lines []string
+	for _, part := range []struct {
+		heading string
+		verdict verdict
+	}{{"Commit to the real tree:", accepted}, {"Discard:", discarded}} {
+		choices := m.marks.choices(part.verdict)
+		if len(choices) > 0 {
+			lines = append(lines, part.heading)
+		}
+		for _, choice := range choices {
+			if lines = append(lines, "  "+choice.Path.Display()); choice.Hunks != nil {
+				lines[len(lines)-1] += "  (in part)"
+			}
+		}
+	}
+	if lines == nil {
+		m.notice = "Nothing is marked: a accepts, d discards"
+		return
+	}
+	title := fmt.Sprintf("Commit %d and discard %d? The rest stays staged.", m.marks.count(accepted), m.marks.count(discarded))
+	if n := m.marks.count(outdated); n > 0 {
+		lines = append([]string{display.Count(n, "file") + " changed after you marked it (↻), and will be left out.", ""}, lines...)
+	}
+	m.dialog = &dialog{title: title, lines: lines, confirm: m.apply, aboutMarks: true}
+}
+
+// apply commits first: if that is refused, nothing has been discarded either.
+func (m *model) apply() tea.Cmd {
+	m.applying = true
+	m.refreshes++
+	session, left := m.session, maps.Clone(m.marks)
+	return func() tea.Msg {
+		committed, err := m.commit(session, left)
+		dropped := ""
+		if err == nil {
+			dropped, err = m.discard(session, left)
+		}
+		return update(func() tea.Cmd {
+			report := committed + dropped
+			m.applying, m.outdated, m.marks, m.report = false, true, left, m.report+report
+			lines := strings.Split(strings.TrimSpace(report), "\n")
+			if err != nil {
+				next := m.fail(err)
+				if m.dialog != nil && report != "" {
+					m.dialog.lines = append(append(m.dialog.lines, "", "Before that:"), lines...)
+				}
+				return next
+			}
+			if m.notice = lines[0]; len(lines) > 1 {
+				m.dialog = &dialog{title: "Done", lines: lines}
+			}
+			return nil
+		})
+	}
+}
+
+// commit lands what is accepted, and takes it out of the marks.
+func (m *model) commit(session string, left marks) (report string, err error) {
+	choices := left.choices(accepted)
+	if len(choices) == 0 {
+		return "", nil
+	}
+	result, err := m.Client.Commit(m.ctx, control.CommitParams{Session: session, Select: choices, Env: m.Env})
+	if err != nil {
+		return "", err
+	}
+	for _, choice := range choices {
+		old := left[choice.Path]
+		if delete(left, choice.Path); old.all()&discarded == 0 {
+			continue
+		}
+		params := control.HunksParams{Session: session, Paths: []control.Path{choice.Path}}
+		left[choice.Path] = &mark{whole: outdated}
+		if rest := fetch(m.ctx, m.Client, params)[choice.Path].file; rest != nil {
+			if carried := old.afterCommit(rest); carried != nil {
+				left[choice.Path] = carried
+				continue
+			}
+		}
+		report += fmt.Sprintf("Not discarded, since its hunks are different now: %s\n", choice.Path.Display())
+	}
+	return m.DescribeCommit(result) + report, nil
+}
+
+func (m *model) discard(session string, left marks) (report string, err error) {
+	choices := left.choices(discarded)
+	if len(choices) == 0 {
+		return "", nil
+	}
+	result, err := m.Client.Discard(m.ctx, control.DiscardParams{Session: session, Select: choices})
+	if err != nil {
+		return "", err
+	}
+	for _, choice := range choices {
+		delete(left, choice.Path)
+	}
+	return fmt.Sprintf("Discarded %s; `stagefs undo` takes that back.\n", display.Count(len(result.DiscardedPaths), "change")), nil
+}

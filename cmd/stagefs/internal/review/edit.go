@@ -1,0 +1,58 @@
+package review
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	tea "charm.land/bubbletea/v2"
+
+	"stagefs/control"
+)
+
+// edit opens the selected file in the session's mount. At the project's own path, an editor that
+// hands the file to a window which is open already would edit the real one.
+func (m *model) edit() tea.Cmd {
+	change, session := m.tree.selected().change, m.session
+	if change == nil {
+		m.notice = "Select a file to edit"
+		return nil
+	}
+	failed := func(err error) tea.Msg { return update(func() tea.Cmd { return m.fail(err) }) }
+	ended := func(err error) tea.Msg {
+		if err := errors.Join(err, m.Client.EndRun(m.ctx, control.EndRunParams{})); err != nil {
+			return failed(err)
+		}
+		return nil
+	}
+	return func() tea.Msg {
+		run, err := m.Client.BeginRun(m.ctx, control.BeginRunParams{Session: session, Label: "editing " + change.Path.Display(), Owner: true})
+		if err != nil {
+			return failed(err)
+		}
+		// A link could lead out of the session.
+		mount, err := filepath.EvalSymlinks(string(run.Mount))
+		if err != nil {
+			return ended(err)
+		}
+		file := filepath.Join(mount, string(change.Path))
+		if resolved, _ := filepath.EvalSymlinks(file); resolved != file || !isRegular(file) {
+			return ended(fmt.Errorf("%s is not a regular file in the session", change.Path.Display()))
+		}
+		editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
+		return tea.ExecProcess(exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, file), func(err error) tea.Msg {
+			if err != nil {
+				err = fmt.Errorf("the editor %q failed: %w", editor, err)
+			}
+			return ended(err)
+		})()
+	}
+}
+
+func isRegular(file string) bool {
+	info, err := os.Lstat(file)
+	return err == nil && info.Mode().IsRegular()
+}

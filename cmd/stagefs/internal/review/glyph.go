@@ -1,0 +1,80 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"stagefs/cmd/stagefs/internal/display"
+)
+
+const tabWidth = 4
+
+// glyph is how one character of a file is shown.
+type glyph struct {
+	shown string
+	// size is in bytes of the file, and width in cells.
+	size, width int
+	// escaped stands in for what a terminal would obey, or would not show.
+	escaped bool
+}
+
+func glyphAt(text string, column int) glyph {
+	if text[0] >= ' ' && text[0] <= '~' {
+		return glyph{text[:1], 1, 1, false}
+	}
+	r, size := utf8.DecodeRuneInString(text)
+	shown := text[:size]
+	switch {
+	case r == '\t':
+		width := tabWidth - column%tabWidth
+		return glyph{strings.Repeat(" ", width), 1, width, false}
+	case r == utf8.RuneError && size == 1 || r < utf8.RuneSelf:
+		shown = display.Harmless(shown)
+	case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp):
+		shown = fmt.Sprintf("<U+%04X>", r)
+	default:
+		return glyph{shown, size, ansi.StringWidth(shown), false}
+	}
+	return glyph{shown, size, len(shown), true}
+}
+
+// fitting returns how many bytes of a line go on one row. It is at least one character.
+func fitting(text string, width int) int {
+	at := 0
+	for column := 0; at < len(text); {
+		g := glyphAt(text[at:], column)
+		if column += g.width; column > width && at > 0 {
+			break
+		}
+		at += g.size
+	}
+	return at
+}
+
+// fit pads or cuts styled text to a width.
+func fit(text string, width int) string {
+	text = ansi.Truncate(text, max(0, width), "…")
+	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
+}
+
+// spread puts two texts at the ends of a line. The left one gives way.
+func spread(left, right string, width int) string {
+	return fit(fit(left, width-ansi.StringWidth(right))+right, width)
+}
+
+// keepEnd cuts the start off a name that is too long, since its end says more.
+func keepEnd(name string, width int) string {
+	if excess := ansi.StringWidth(name) - width; excess > 0 {
+		return ansi.TruncateLeft(name, excess+1, "…")
+	}
+	return name
+}
+
+// wrap makes a message harmless, and breaks it into rows.
+func wrap(message string, width int) []string {
+	return strings.Split(ansi.Wrap(strings.ReplaceAll(display.Harmless(message), "\t", "    "), max(1, width), ""), "\n")
+}

@@ -1,0 +1,115 @@
+// Package review is the full-screen review of a session.
+//
+// Keys only set marks. A mark holds the version of the change that was shown, and goes when the
+// daemon reports another; applying the marks sends those versions, so what lands is what was seen.
+//
+// The model is touched only by Bubble Tea's loop. Calls to the daemon run as commands, and come back
+// as updates that the loop applies.
+//
+// Trap: all that comes from a session is untrusted. Names go through control.Path.Display, messages
+// through display.Harmless, and content through glyphAt.
+package review
+
+import (
+	"context"
+	"errors"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/colorprofile"
+
+	"stagefs/control"
+)
+
+// Options says what to review.
+type Options struct {
+	Client  *control.Client
+	Session string
+	// Env is the environment of a commit's check.
+	Env []control.Path
+	// DescribeCommit words the result of a commit.
+	DescribeCommit func(control.CommitResult) string
+}
+
+// Run shows the screen until the user leaves, and returns a report of what was applied.
+func Run(ctx context.Context, options Options) (report string, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m := &model{Options: options, ctx: ctx, theme: basicTheme()}
+	m.open(options.Session, "")
+	if _, err := tea.NewProgram(m).Run(); err != nil && !errors.Is(err, tea.ErrInterrupted) {
+		return m.report, err
+	}
+	if m.applying {
+		m.report += "Interrupted; `stagefs status` shows what is still staged.\n"
+	}
+	return m.report, m.failure
+}
+
+type model struct {
+	Options
+	ctx context.Context
+	*source
+	tree tree
+	pane pane
+
+	width, height int
+	profile       colorprofile.Profile
+	background    *tea.BackgroundColorMsg
+	theme         theme
+
+	inPane, searching bool
+	dialog            *dialog
+	// notice replaces the hints until the next key.
+	notice   string
+	applying bool
+	report   string
+	failure  error
+}
+
+// update is the message with which a command hands over its result.
+type update func() tea.Cmd
+
+// Init implements tea.Model.
+func (m *model) Init() tea.Cmd { return tea.RequestBackgroundColor }
+
+// Update implements tea.Model.
+func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
+	var next tea.Cmd
+	switch message := message.(type) {
+	case update:
+		next = message()
+	case tea.KeyPressMsg:
+		next = m.press(message)
+	case tea.WindowSizeMsg:
+		m.width, m.height = message.Width, message.Height
+	case tea.ColorProfileMsg:
+		m.profile = message.Profile
+		m.theme = themeFor(m.profile, m.background)
+	case tea.BackgroundColorMsg:
+		m.background = &message
+		m.theme = themeFor(m.profile, m.background)
+	}
+	m.layOut()
+	return m, tea.Batch(next, m.refresh(), m.load())
+}
+
+// open starts afresh on a session, compared with a checkpoint unless that is empty.
+func (m *model) open(session, checkpoint string) {
+	next := newSource(m.ctx, session, checkpoint)
+	if m.source != nil {
+		if m.stop(); session == m.session {
+			next.marks = m.marks
+		}
+	}
+	m.source, m.tree, m.pane, m.inPane = next, tree{closed: map[string]bool{}}, pane{}, false
+}
+
+// fail shows an error. Without a daemon, or a session to show, it ends the review.
+func (m *model) fail(err error) tea.Cmd {
+	if errors.Is(err, control.ErrDisconnected) || !m.listed && m.checkpoint == "" && m.session == m.Session {
+		m.failure = err
+		return tea.Quit
+	}
+	m.dialog = errorDialog(err)
+	return nil
+}

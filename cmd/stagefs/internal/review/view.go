@@ -1,0 +1,194 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
+
+	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/control"
+)
+
+const (
+	// Below roomyWidth the diff takes the whole screen while it has the keys; below splitWidth, so
+	// does the tree.
+	roomyWidth, splitWidth = 110, 70
+	leastWidth             = 20
+	leastHeight            = 5
+)
+
+// widths returns those of the tree and the pane. One may be 0.
+func (m *model) widths() (left, right int) {
+	switch {
+	case m.inPane && m.width < roomyWidth:
+		return 0, m.width
+	case m.width < splitWidth:
+		return m.width, 0
+	}
+	left = min(max(30, m.width*3/10), 52)
+	return left, m.width - left - 1
+}
+
+func (m *model) bodyHeight() int { return max(2, m.height-2) }
+
+// layOut makes the tree and the pane agree with the cursor and the screen.
+func (m *model) layOut() {
+	m.tree.scroll(m.bodyHeight())
+	change := m.tree.selected().change
+	m.inPane = m.inPane && change != nil
+	if change == nil || m.files[change.Path].file == nil {
+		m.pane = pane{query: m.pane.query}
+		return
+	}
+	_, width := m.widths()
+	m.pane.show(*change, m.files[change.Path].file, max(leastWidth, cmp.Or(width, m.width)), m.bodyHeight()-1)
+}
+
+// View implements tea.Model.
+func (m *model) View() tea.View {
+	view := tea.NewView("")
+	view.AltScreen = true
+	if m.width < leastWidth || m.height < leastHeight {
+		view.Content = fit("Too small", m.width)
+		return view
+	}
+	rows := append([]string{m.header()}, m.body()...)
+	view.Content = strings.Join(append(rows, m.footer()), "\n")
+	return view
+}
+
+func (m *model) body() []string {
+	rows := make([]string, m.bodyHeight())
+	switch {
+	case m.dialog != nil:
+		copy(rows, m.dialog.draw(m.theme, m.width, len(rows)))
+	case len(m.tree.rows) == 0:
+		message := m.emptiness()
+		rows[(len(rows)-1)/2] = fit(strings.Repeat(" ", max(0, m.width-ansi.StringWidth(message))/2)+m.theme.dim.Apply(message), m.width)
+	default:
+		left, right := m.widths()
+		list, diff, border := make([]string, len(rows)), make([]string, len(rows)), ""
+		if left > 0 {
+			copy(list, m.drawTree(left))
+		}
+		if right > 0 {
+			copy(diff, m.drawPane(right))
+		}
+		if left > 0 && right > 0 {
+			border = m.theme.dim.Apply("│")
+		}
+		for i := range rows {
+			rows[i] = fit(list[i], left) + border + fit(diff[i], right)
+		}
+	}
+	return rows
+}
+
+func (m *model) emptiness() string {
+	switch {
+	case !m.listed:
+		return "Loading…"
+	case len(m.tree.all) > 0:
+		return "No changed path matches. Esc shows them all."
+	case m.checkpoint != "":
+		return "Nothing has changed since that checkpoint."
+	case m.status.Mode == control.Immediate:
+		return "This session is in immediate mode, and stages nothing."
+	case m.status.GitPending:
+		return "No changed files. `stagefs commit` lands the session's git state."
+	default:
+		return "No changes. New ones show here as they are made."
+	}
+}
+
+// strip is a row with one background, on which each text has its own style.
+type strip struct {
+	background display.Style
+	text       string
+}
+
+func (s *strip) add(style display.Style, text string) {
+	if s.background == reverse {
+		style = "" // a colour would become the background
+	}
+	s.text += s.background.With(style).Apply(text)
+}
+
+// against fills the row, and ends it with another strip.
+func (s strip) against(right strip, width int) string {
+	room := width - ansi.StringWidth(right.text)
+	s.add("", strings.Repeat(" ", max(0, room-ansi.StringWidth(s.text))))
+	return spread(s.text, right.text, width)
+}
+
+func (m *model) header() string {
+	t := m.theme
+	left, right := strip{background: t.bar}, strip{background: t.bar}
+	left.add(t.accent.With(display.Bold), " "+m.session)
+	left.add("", "  "+display.Count(len(m.tree.all), "change"))
+	if m.checkpoint != "" {
+		left.add(t.yellow, " since checkpoint "+m.checkpoint)
+	}
+	conflicts := 0
+	for _, change := range m.tree.all {
+		if change.Conflict {
+			conflicts++
+		}
+	}
+	if conflicts > 0 {
+		left.add(t.red.With(display.Bold), "  "+display.Count(conflicts, "conflict"))
+	}
+	if m.status.GitPending {
+		left.add(t.dim, "  + git state")
+	}
+	if m.tree.filter != "" {
+		left.add(t.yellow, "  /"+display.Harmless(m.tree.filter))
+	}
+	for _, v := range []verdict{outdated, accepted, discarded} {
+		if n := m.marks.count(v); n > 0 {
+			symbol, style := t.symbol(v)
+			right.add(style, fmt.Sprintf(" %s %d %s ", symbol, n, verdictNames[v]))
+		}
+	}
+	return left.against(right, m.width)
+}
+
+var verdictNames = map[verdict]string{accepted: "accepted", discarded: "to discard", outdated: "changed"}
+
+func (m *model) footer() string {
+	t := m.theme
+	left, right := strip{background: t.bar}, strip{background: t.bar}
+	hints := func(s *strip, pairs ...string) {
+		for _, pair := range pairs {
+			key, meaning, _ := strings.Cut(pair, " ")
+			if ansi.StringWidth(left.text+right.text+pair)+2 <= m.width {
+				s.add(t.accent.With(display.Bold), " "+key)
+				s.add("", " "+meaning+" ")
+			}
+		}
+	}
+	switch {
+	case m.applying:
+		left.add(t.yellow, " Applying…")
+	case m.dialog != nil:
+		hints(&left, m.dialog.hints()...)
+	case m.searching:
+		left.add("", " /"+display.Harmless(m.query()))
+		left.add(reverse, " ")
+	case m.notice != "":
+		left.add(t.yellow, " "+strings.ReplaceAll(display.Harmless(m.notice), "\n", " "))
+	default:
+		switch hints(&right, "? keys"); {
+		case m.checkpoint != "":
+			hints(&left, "C back to the changes", "tab tree/diff", "/ search", "q quit")
+		case m.inPane:
+			hints(&left, "a accept hunk", "d discard", "s skip", "x split", "c apply", "tab files", "e edit", "/ search", "q quit")
+		default:
+			hints(&left, "a accept", "d discard", "s skip", "enter hunks", "c apply", "q quit", "e edit", "/ search")
+		}
+	}
+	return left.against(right, m.width)
+}

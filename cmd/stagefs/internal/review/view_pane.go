@@ -1,0 +1,139 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/pieces"
+	"stagefs/control"
+)
+
+func (m *model) drawPane(width int) []string {
+	t, r, p := m.theme, m.tree.selected(), &m.pane
+	if r.change == nil {
+		return m.drawSummary(r)
+	}
+	var title, amount strip
+	if m.addAmount(&amount, r); len(p.rows) > p.height {
+		amount.add(t.dim, fmt.Sprintf("  %d%%", 100*(p.top+len(p.visible()))/len(p.rows)))
+	}
+	amount.add("", " ")
+	_, style := m.letter(r.change)
+	title.add(style, " "+string(m.kindOf(r.change))+" ")
+	title.add(display.Bold, keepEnd(display.Name(*r.change), width-ansi.StringWidth(title.text+amount.text)))
+	drawn := []string{title.against(amount, width)}
+	if err := m.files[r.change.Path].err; err != nil {
+		for _, text := range wrap(err.Error(), width-2) {
+			drawn = append(drawn, " "+t.red.Apply(text))
+		}
+	}
+	for i, row := range p.visible() {
+		bar := " "
+		if m.inPane && row.piece == p.current && row.kind >= headingRow {
+			bar = t.accent.Apply("▌")
+		}
+		switch row.kind {
+		case warningRow:
+			drawn = append(drawn, bar+t.red.With(display.Bold).Apply(row.text))
+		case factRow:
+			drawn = append(drawn, bar+t.yellow.Apply(row.text))
+		case headingRow:
+			drawn = append(drawn, bar+m.drawHeading(row.piece, width-1))
+		case noNewlineRow:
+			drawn = append(drawn, bar+strings.Repeat(" ", p.digits+1)+t.dim.Apply(display.NoNewline))
+		case codeRow:
+			drawn = append(drawn, bar+m.drawCode(row, p.matchesAt(p.top+i), width-1))
+		}
+	}
+	return drawn
+}
+
+func (m *model) drawSummary(r row) []string {
+	name := "All changes"
+	if r.path != "" {
+		name = control.Path(r.path).Display() + "/"
+	}
+	kinds, onlyByName := map[control.ChangeKind]int{}, 0
+	for i := range r.covers {
+		if kinds[r.covers[i].Kind]++; !r.takes(&r.covers[i]) {
+			onlyByName++
+		}
+	}
+	drawn := []string{" " + display.Bold.Apply(name), ""}
+	for _, kind := range []control.ChangeKind{control.Modified, control.Added, control.Deleted, control.Renamed, control.TypeChange} {
+		if kinds[kind] > 0 {
+			drawn = append(drawn, fmt.Sprintf(" %6d %s", kinds[kind], kind))
+		}
+	}
+	if m.checkpoint == "" {
+		drawn = append(drawn, "", m.theme.dim.Apply(" a, d and s here mark everything below."))
+	}
+	if onlyByName > 0 {
+		drawn = append(drawn, m.theme.dim.Apply(fmt.Sprintf(" a leaves out %d ignored or guarded.", onlyByName)))
+	}
+	return drawn
+}
+
+func (m *model) drawHeading(index, width int) string {
+	t, p := m.theme, &m.pane
+	style := t.dim
+	if m.inPane && index == p.current {
+		style = t.accent
+	}
+	label := fmt.Sprintf("── %d of %d ", index+1, len(p.pieces))
+	if p.pieces[index].IsMode() {
+		label += "── " + pieces.ModeChange(p.file) + " "
+	}
+	text := style.Apply(label)
+	if set := m.marks.current(p.file).ofPiece(p.pieces[index]); set != undecided {
+		symbol, colour := t.symbol(set)
+		text += colour.With(display.Bold).Apply(symbol + " " + cmp.Or(verdictNames[set], "in part") + " ")
+	}
+	return text + style.Apply(strings.Repeat("─", max(0, width-ansi.StringWidth(text))))
+}
+
+func (m *model) drawCode(row paneRow, found bool, width int) string {
+	t, line := m.theme, row.line
+	look, signStyle := lineStyle{}, display.Style("")
+	switch line.Sign {
+	case '+':
+		look, signStyle = t.added, t.green
+	case '-':
+		look, signStyle = t.removed, t.red
+	}
+	number, numberStyle := "", t.dim
+	if row.start == 0 {
+		number = strconv.Itoa(line.Number)
+	}
+	if found {
+		numberStyle = t.yellow.With(reverse)
+	}
+	s := strip{background: look.line}
+	s.add(numberStyle, fmt.Sprintf("%*s", m.pane.digits, number))
+	s.add(signStyle, " "+string(line.Sign)+" ")
+	run, runStyle := "", display.Style("")
+	for at, column := row.start, 0; at < row.end; {
+		g, style := glyphAt(line.Text[at:], column), display.Style("")
+		if !look.plain {
+			style = t.syntax[line.classes[at]]
+		}
+		if line.changed != nil && line.changed[at] {
+			style = style.With(look.word)
+		}
+		if g.escaped {
+			style = t.yellow.With(reverse)
+		}
+		if style != runStyle {
+			s.add(runStyle, run)
+			run, runStyle = "", style
+		}
+		run, at, column = run+g.shown, at+g.size, column+g.width
+	}
+	s.add(runStyle, run)
+	return s.against(strip{}, width)
+}

@@ -1,0 +1,43 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"stagefs/cmd/stagefs/internal/review"
+	"stagefs/control"
+)
+
+func (a *app) reviewCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "review",
+		Short: "Accept or discard the session's changes by file and hunk, on a full screen",
+		Example: `  stagefs review
+  stagefs -s fix-parser review`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			if a.json || !isTerminal(os.Stdin) || !isCapableTerminal(a.stdout) {
+				return control.NewError(control.Invalid, "review needs a terminal that can draw a screen, and has no JSON",
+					"`stagefs commit -p` and `stagefs discard -p` work anywhere.")
+			}
+			t, err := a.connect(command.Context())
+			if err != nil {
+				return err
+			}
+			report, err := review.Run(command.Context(), review.Options{
+				Client: t.Client, Session: t.session, Env: environment(),
+				DescribeCommit: func(result control.CommitResult) string {
+					var text page
+					describeCommit(&text, result, false)
+					return text.String()
+				},
+			})
+			if _, writeErr := io.WriteString(a.stdout, report); err == nil {
+				err = writeErr
+			}
+			return err
+		},
+	}
+}
