@@ -53,9 +53,13 @@ func Log(ctx context.Context, r *inview.Repository, options LogOptions) (commits
 		return nil, false, err
 	}
 
+	first, err := s.stepAt(tip, paths)
+	if err != nil {
+		return nil, false, err
+	}
 	seen := map[plumbing.Hash]bool{tip.Hash: true}
 	// The newest is last. Of equal times, the one that was met first goes first.
-	for pending := []*object.Commit{tip}; len(pending) > 0; {
+	for pending := []step{first}; len(pending) > 0; {
 		if err := ctx.Err(); err != nil {
 			return nil, false, err
 		}
@@ -71,7 +75,7 @@ func Log(ctx context.Context, r *inview.Repository, options LogOptions) (commits
 		case len(commits) == options.Limit:
 			return commits, true, nil
 		default:
-			commits = append(commits, describe(commit))
+			commits = append(commits, describe(commit.Commit))
 		}
 		for _, parent := range parents {
 			if !seen[parent.Hash] {
@@ -84,36 +88,38 @@ func Log(ctx context.Context, r *inview.Repository, options LogOptions) (commits
 	return commits, false, nil
 }
 
+// step is a commit with what it has at each of the paths.
+type step struct {
+	*object.Commit
+	entries []object.TreeEntry
+}
+
+func (s *store) stepAt(commit *object.Commit, paths []string) (at step, err error) {
+	at = step{commit, make([]object.TreeEntry, len(paths))}
+	for i := 0; i < len(paths) && err == nil; i++ {
+		at.entries[i], err = s.entry(commit, paths[i])
+	}
+	return at, err
+}
+
 // simplify says which parents to follow, and whether the commit changed the paths. One that took
 // them whole from a parent did not, and only that parent matters.
-func (s *store) simplify(commit *object.Commit, paths []string) (parents []*object.Commit, shown bool, err error) {
-	own, err := s.entries(commit, paths)
-	if err != nil {
-		return nil, false, err
+func (s *store) simplify(at step, paths []string) (parents []step, shown bool, err error) {
+	if len(paths) > 0 && len(at.ParentHashes) == 0 {
+		return nil, slices.ContainsFunc(at.entries, func(entry object.TreeEntry) bool { return !entry.Hash.IsZero() }), nil
 	}
-	if len(paths) > 0 && len(commit.ParentHashes) == 0 {
-		return nil, slices.ContainsFunc(own, func(entry object.TreeEntry) bool { return !entry.Hash.IsZero() }), nil
-	}
-	for _, id := range commit.ParentHashes {
-		parent, err := s.commit(id)
+	for _, id := range at.ParentHashes {
+		commit, err := s.commit(id)
 		if err != nil {
 			return nil, false, err
 		}
-		inherited, err := s.entries(parent, paths)
-		if err != nil || len(paths) > 0 && slices.Equal(own, inherited) {
-			return []*object.Commit{parent}, false, err
+		parent, err := s.stepAt(commit, paths)
+		if err != nil || len(paths) > 0 && slices.Equal(at.entries, parent.entries) {
+			return []step{parent}, false, err
 		}
 		parents = append(parents, parent)
 	}
 	return parents, true, nil
-}
-
-func (s *store) entries(commit *object.Commit, paths []string) (entries []object.TreeEntry, err error) {
-	entries = make([]object.TreeEntry, len(paths))
-	for i := 0; i < len(paths) && err == nil; i++ {
-		entries[i], err = s.entry(commit, paths[i])
-	}
-	return entries, err
 }
 
 func describe(commit *object.Commit) Commit {
