@@ -50,7 +50,7 @@ type FilesChanged struct {
 type GitChanged struct {
 	// Head is a commit ID; empty before the first commit.
 	Head   string `json:"head"`
-	Branch string `json:"branch"`
+	Branch Path   `json:"branch"`
 	Dirty  bool   `json:"dirty"`
 	Ahead  int    `json:"ahead"`
 	Behind int    `json:"behind"`

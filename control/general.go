@@ -21,8 +21,19 @@ type Capabilities struct {
 	// Restricted is set on the socket of a run, which reaches only Session.
 	Restricted bool `json:"restricted"`
 	// Methods are those that this socket permits, sorted.
-	Methods List[string] `json:"methods"`
-	Limits  Limits       `json:"limits"`
+	Methods  List[string] `json:"methods"`
+	Limits   Limits       `json:"limits"`
+	Supports Supports     `json:"supports"`
+}
+
+// Supports says what the daemon's machine can do.
+type Supports struct {
+	// Mount is FUSE, which whatever runs a program in a staged view needs.
+	Mount      bool `json:"mount"`
+	AllowOther bool `json:"allow_other"`
+	// UserNamespaces put a view at the project's own path, and confine a command.
+	UserNamespaces bool `json:"user_namespaces"`
+	Git            bool `json:"git"`
 }
 
 // Limits are the sizes past which the daemon refuses or cuts.
@@ -30,6 +41,15 @@ type Limits struct {
 	MaxLineBytes        int `json:"max_line_bytes"`
 	MaxCheckOutputBytes int `json:"max_check_output_bytes"`
 	MaxExecOutputBytes  int `json:"max_exec_output_bytes"`
+
+	// MaxContentBytes bounds one read or write, and MaxFileBytes a file that is read or patched.
+	MaxContentBytes    int   `json:"max_content_bytes"`
+	MaxFileBytes       int64 `json:"max_file_bytes"`
+	MaxListEntries     int   `json:"max_list_entries"`
+	MaxPathBytes       int   `json:"max_path_bytes"`
+	MaxEventPaths      int   `json:"max_event_paths"`
+	MaxEventQueueBytes int   `json:"max_event_queue_bytes"`
+	MaxAuditBytes      int   `json:"max_audit_bytes"`
 }
 
 // Capabilities calls capabilities.

@@ -36,6 +36,9 @@ type Options struct {
 	Flush func(mountpoint string) error
 }
 
+// Supported reports whether this machine has what a mount with these options needs.
+func (o Options) Supported() bool { return checkMachine(o) == nil }
+
 // Mount is a mounted session.
 type Mount struct {
 	dir     string

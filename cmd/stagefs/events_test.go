@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"stagefs/control"
@@ -175,4 +177,30 @@ func TestTheAuditJournalRecordsCallsThatChange(t *testing.T) {
 		"session.commit [a] ok false", "session.discard [absent] not_found false", "daemon.stop [] ok false",
 	}))
 	wantContains(t, p.stagefs("-s", "other", "log", "--audit"), "session.create")
+}
+
+func TestEventsFollowGit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q; mkdir src; echo 1 > src/f; git add .; git commit -qm one; git branch upstream; git branch -qu upstream`)
+	events := p.followEvents("git.changed")
+	quoted := func(line string) string { return strconv.Quote(strings.TrimSpace(line)) }
+	p.sh(`echo 2 > src/f`)
+	events.await("git.changed", map[string]string{"dirty": "true", "branch": `"main"`, "ahead": "0"})
+	head := p.sh(`git commit -qam two; git rev-parse HEAD`)
+	events.await("git.changed", map[string]string{"dirty": "false", "head": quoted(head), "ahead": "1", "behind": "0"})
+	head = p.staged(`git commit -q --allow-empty -m three; git rev-parse HEAD`)
+	events.await("git.changed", map[string]string{"head": quoted(head), "ahead": "2"})
+	// The git that runs for the subscriber must not pass for a run.
+	p.sh(`for i in {1..10}; do touch real$i; sleep 0.1; stagefs unmount; done; stagefs session rm --force default`)
+}
+
+func TestCapabilitiesDescribeTheMachine(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	wantContains(t, string(dialRaw(t, p.ownerSocket()).call("capabilities", `{}`).Result),
+		`"supports":{"mount":true,"allow_other":true,"user_namespaces":true,"git":true}`, `"max_content_bytes":10485760`)
+	p.sh(`stagefs daemon stop; PATH=` + p.top + `/bin stagefs daemon start`)
+	wantContains(t, p.stagefs("call", "capabilities"), `"git": false`)
+	p.stagefs("daemon", "stop")
 }

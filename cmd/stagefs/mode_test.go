@@ -38,6 +38,7 @@ func TestImmediateModeWritesThrough(t *testing.T) {
 	noError(t, err)
 	wantContains(t, p.shExit(4, `stagefs session mode staged`).stderr, "has a run")
 	p.shExit(1, `stagefs session rm default`)
+	p.shExit(1, `stagefs daemon stop`)
 	noError(t, owner.EndRun(t.Context(), control.EndRunParams{}))
 	p.sh(`stagefs session mode staged; stagefs undo`)
 	p.staged(`rm a`)

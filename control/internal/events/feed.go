@@ -28,8 +28,9 @@ type feed struct {
 	// watching says that a subscriber needs the real tree's edits in every directory.
 	watching atomic.Bool
 
-	summing   sync.Mutex // guards summaries
-	summaries map[string]control.EventBody
+	summing    sync.Mutex      // guards what follows
+	complained map[string]bool // by type, so that a lasting failure does not fill the log
+	summaries  map[string]control.EventBody
 
 	mu    sync.Mutex // guards what follows; taken under the view's lock
 	burst burst
@@ -39,7 +40,7 @@ type feed struct {
 
 func startFeed(hub *Hub, session *overlaystore.Session) *feed {
 	f := &feed{
-		hub: hub, name: session.Name(), summaries: map[string]control.EventBody{},
+		hub: hub, name: session.Name(), summaries: map[string]control.EventBody{}, complained: map[string]bool{},
 		changed: make(chan struct{}, 1), touched: make(chan struct{}, 1),
 	}
 	ctx, cancel := context.WithCancel(context.Background())

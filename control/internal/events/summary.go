@@ -56,9 +56,12 @@ func (f *feed) sumUp(ctx context.Context, summary Summary) {
 	defer f.summing.Unlock()
 	body, err := summary.Describe(ctx, f.session.Load())
 	switch {
-	case ctx.Err() != nil || errors.Is(err, overlaystore.ErrNotFound):
+	case ctx.Err() != nil || errors.Is(err, context.Canceled) || errors.Is(err, overlaystore.ErrNotFound):
 	case err != nil:
-		log.Printf("%s: %v", summary.Type, err)
+		if !f.complained[summary.Type] {
+			f.complained[summary.Type] = true
+			log.Printf("%s: %v", summary.Type, err)
+		}
 	case body != f.summaries[summary.Type]:
 		if f.summaries[summary.Type] = body; body != nil {
 			f.hub.Publish(f.name, body)

@@ -14,8 +14,8 @@ import (
 
 // readOnlyMethods stay out of the audit journal. So do the keystrokes of a terminal.
 var readOnlyMethods = []string{
-	"capabilities", "cancel", "events.subscribe", "daemon.status", "daemon.notices", "store.fsck",
-	"session.use", "session.list", "session.status", "session.diff", "session.log", "session.audit",
+	"capabilities", "cancel", "events.subscribe", "host.configure", "daemon.status", "daemon.notices", "store.fsck",
+	"session.use", "session.list", "session.status", "session.diff", "session.hunks", "session.log", "session.audit",
 	"fs.list", "fs.read", "run.settings", "host.configure", "pty.write", "pty.resize", "agent.status",
 	"git.repos", "git.status", "git.diff", "git.log", "git.show", "git.branches", "git.tags",
 }
@@ -59,7 +59,9 @@ func (c *conn) recordCall(name string, params json.RawMessage, result any, failu
 	if err := c.journal.Append(entry); err != nil {
 		log.Printf("audit journal: %v", err)
 	}
-	c.events.Follow(entry.Session, c.store.Session)
+	if name != "session.unmount" { // a summary would mount it again
+		c.events.Follow(entry.Session, c.store.Session)
+	}
 }
 
 // recordResult replaces what a call asked for with what it did.

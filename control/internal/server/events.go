@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"sync"
+	"time"
 
 	"stagefs/control"
 	"stagefs/control/internal/events"
@@ -19,12 +20,42 @@ func eventMethods() []method {
 func (s *Server) newHub() *events.Hub {
 	return events.New(events.Config{Ignorer: s.git, Summaries: []events.Summary{
 		{Type: control.SessionPending{}.EventType(), Describe: describePending},
+		{Type: control.GitChanged{}.EventType(), Describe: s.describeGit},
 	}})
 }
 
 func describePending(ctx context.Context, session *overlaystore.Session) (control.EventBody, error) {
 	status, err := session.Status(ctx, false)
 	return control.SessionPending{Count: len(status.Changes), Bytes: status.BytesPending}, err
+}
+
+func (s *Server) describeGit(ctx context.Context, session *overlaystore.Session) (control.EventBody, error) {
+	// A waiting Lock would hold up every such call behind one that is slow.
+	for !s.borrowing.TryLock() {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	defer s.borrowing.Unlock()
+	view, release := s.gitView(ctx, session)
+	defer release()
+	status, err := readGitStatus(ctx, view, ".")
+	if !status.IsRepo {
+		return nil, err
+	}
+	return control.GitChanged{Head: status.Head, Branch: status.Branch, Dirty: len(status.Files) > 0, Ahead: status.Ahead, Behind: status.Behind}, err
+}
+
+// holdOffEvents keeps describeGit out of a call that refuses, or counts, the runs of a session.
+func (s *Server) holdOffEvents(method string) (release func()) {
+	switch method {
+	case "session.mount", "session.unmount", "session.remove", "session.set_mode", "session.list", "run.begin", "daemon.stop":
+		s.borrowing.RLock()
+		return s.borrowing.RUnlock
+	}
+	return func() {}
 }
 
 // subscriptions are those of one connection.

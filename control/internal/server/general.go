@@ -34,6 +34,7 @@ func (c *conn) capabilities(context.Context, control.None) (control.Capabilities
 		}
 	}
 	slices.Sort(offers.Methods)
+	c.describeMachine(&offers)
 	return offers, err
 }
 

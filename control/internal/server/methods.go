@@ -104,6 +104,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 		return nil, rpcError(c.explain(context.Canceled))
 	}
 	defer c.calls.Done()
+	defer c.holdOffEvents(name)()
 	result, err := m.invoke(c, ctx, params)
 	c.recordCall(name, params, result, err)
 	if err == nil {

@@ -21,6 +21,7 @@ import (
 	"stagefs/control/internal/files"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
+	"stagefs/control/sandbox"
 	"stagefs/gitctl"
 	"stagefs/overlaystore"
 )
@@ -53,6 +54,12 @@ type Server struct {
 	journal *audit.Journal
 	files   *files.Service
 
+	// probeNamespace starts a process only once, since every command asks for capabilities.
+	probeNamespace func() error
+	// borrowing is held while a view is in use for an event, and shared by the calls that would
+	// take that for a run.
+	borrowing sync.RWMutex
+
 	// life ends when the daemon begins to stop, and cancels every call.
 	life      context.Context
 	stop      context.CancelFunc
@@ -76,6 +83,8 @@ func Start(ctx context.Context, w workspace.Workspace, version string) (*Server,
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)
+	s.probeNamespace = sync.OnceValue(sandbox.ProbeNamespace)
+	go s.probeNamespace() //nolint:errcheck // capabilities reports it
 	if err := s.start(); err != nil {
 		s.stop()
 		return nil, s.explain(errors.Join(err, s.release()))

@@ -74,6 +74,11 @@ func (m *Manager) UnmountAll(ctx context.Context) error {
 			return runsError(v.session)
 		}
 	}
+	for _, v := range m.direct {
+		if v.runs > 0 {
+			return runsError(v.session)
+		}
+	}
 	m.closed = true
 	return nil
 }
