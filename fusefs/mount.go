@@ -46,6 +46,7 @@ type Mount struct {
 	server  atomic.Pointer[fuse.Server]
 	// detached says that dir no longer leads to this mount.
 	detached atomic.Bool
+	entered  atomic.Bool // see topGuard
 	done     chan struct{}
 	waker    *wake.Waker // nil in immediate mode
 }
@@ -60,7 +61,8 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err != nil {
 		return nil, err
 	}
-	err = m.serve(m.waker.Wrap(&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, view), &fuse.MountOptions{
+	served := topGuard{&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, &m.entered}
+	err = m.serve(m.waker.Wrap(served, view), &fuse.MountOptions{
 		Name: "stagefs", FsName: "stagefs", AllowOther: options.AllowOther,
 		Options:              []string{"default_permissions", "noatime"},
 		MaxWrite:             1 << 20,
