@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [failpoints, manuals]
+  build-tags: [agents, failpoints, manuals]
   allow-parallel-runners: true
 
 formatters:

@@ -19,10 +19,11 @@ RUN ?=
 RACE ?= $(if $(RUN),,1)
 TESTFLAGS ?=
 end_to_end := $(filter ./... ./cmd%,$(PKG))
-test_build := -tags failpoints $(if $(filter 1,$(RACE)),-race)
+TAGS ?= failpoints
+test_build := -tags $(TAGS) $(if $(filter 1,$(RACE)),-race)
 test_binary := $(CURDIR)/.tools/test$(if $(filter 1,$(RACE)),-race)/stagefs
 
-.PHONY: all build install dist demo test bench lint clean
+.PHONY: all build install dist demo test test-agents bench lint clean
 
 all: build $(BIN)/share
 
@@ -63,6 +64,11 @@ test: $(if $(end_to_end),$(NFPM))
 	$(if $(end_to_end),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
 	STAGEFS_TEST_BINARY='$(test_binary)' go test $(test_build) -exec "'$(CURDIR)/scripts/unprivileged'" \
 		-vet=off -count=1 -timeout 40m $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS) $(PKG)
+
+# The real Claude Code and Codex, against a scripted model and with no network.
+test-agents:
+	@scripts/setup agents
+	STAGEFS_TEST_OFFLINE=1 $(MAKE) --no-print-directory test TAGS=failpoints,agents PKG=./cmd/stagefs RUN='$(or $(value RUN),TestRealAgent)'
 
 # `make bench BENCHFLAGS=-h` lists the options.
 bench: build

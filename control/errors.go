@@ -30,8 +30,10 @@ type ErrorData struct {
 	Remedy string `json:"remedy,omitempty"`
 	// FailedPaths are the paths that stopped the operation.
 	FailedPaths []PathReason `json:"failed_paths,omitempty"`
-	// Output is what a failed check printed.
+	// Output is what a failed check or agent printed.
 	Output string `json:"output,omitempty"`
+	// Result is what an agent's turn did before it failed.
+	Result *AgentResult `json:"result,omitempty"`
 }
 
 // NewError returns an Error. The remedy may be empty.

@@ -25,6 +25,8 @@ type HostParams struct {
 	Env []Path `json:"env,omitempty"`
 	// CancelAtEnd makes the end of input cancel the calls that are still running a second later.
 	CancelAtEnd *bool `json:"cancel_at_end,omitempty"`
+	// Skills has this connection's agent turns ask it for skills, as after skills.update.
+	Skills bool `json:"skills,omitempty"`
 }
 
 // ConfigureHost calls host.configure.

@@ -16,6 +16,8 @@ type RunSettings struct {
 	Allow     List[Path]   `json:"allow"`
 	Hide      List[string] `json:"hide"`
 	NoNetwork bool         `json:"no_network"`
+	// AgentNew is the default of agent's --new. The daemon applies the rest of that table itself.
+	AgentNew bool `json:"agent_new"`
 }
 
 // RunSettings calls run.settings.

@@ -13,7 +13,11 @@ import (
 
 // Baseline is a session's changes at one moment, against which later ones can be told apart. It
 // lives in memory, and keeps no content.
-type Baseline struct{ then *survey }
+type Baseline struct {
+	then *survey
+	// lastCommit is the newest in the session's history, if any.
+	lastCommit *historyRecord
+}
 
 // Progress is what has happened in a view since a Baseline.
 type Progress struct {
@@ -27,6 +31,7 @@ type Progress struct {
 // Baseline notes the session's changes as they are now.
 func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
 	err = s.operate(func() error {
+		baseline.lastCommit = s.newest(func(r *historyRecord) bool { return r.Kind == kindCommit })
 		baseline.then, err = s.consistentSurvey(ctx, listed)
 		return err
 	})
@@ -40,11 +45,11 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 		return Progress{}, err
 	}
 	then, now := b.then.work(), later.then.work()
-	tree := b.then.session.Tree()
+	tree, earlier := b.then.session.Tree(), b.then.layer.Mapping()
 	var changes []Change
 	for path, it := range now {
 		if old := then[path]; old == nil || !sameNode(old, it) {
-			existed := old == nil && it.Old() != nil || old != nil && old.Node != nil
+			existed := old == nil && it.Old() != nil && earlier.Real(path) == it.Real || old != nil && old.Node != nil
 			changes = append(changes, changeBetween(it, existed, it.Node != nil))
 		}
 	}
@@ -67,7 +72,8 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 	})
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
 	digest := later.then.git.Digest
-	return Progress{Changes: changes, Git: digest != "" && digest != b.then.git.Digest}, nil
+	imported := digest == "" && later.lastCommit != b.lastCommit
+	return Progress{Changes: changes, Git: digest != b.then.git.Digest && !imported}, nil
 }
 
 // work returns the changes that git does not ignore, by path.

@@ -19,6 +19,7 @@ func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
 		a.runCommand(),
 		a.shellCommand(),
+		a.agentCommand(),
 		a.mountCommand(),
 		a.unmountCommand(),
 		a.statusCommand(),

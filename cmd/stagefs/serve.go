@@ -34,6 +34,7 @@ cancels what is still running a second later, and keeps what is staged.`,
 				return usageError(command, "--request-permission needs a value that is not empty")
 			}
 			host := control.HostParams{Notifications: []string{"progress", "log", "output"}, Env: environment(), CancelAtEnd: new(true)}
+			host.Skills = true
 			for _, action := range actions {
 				host.RequestPermission = append(host.RequestPermission, control.Action(action))
 			}

@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
+	"strings"
+	"time"
 
 	"stagefs/control"
 	"stagefs/control/sandbox"
@@ -37,39 +40,58 @@ func (s *Server) addCheck(
 	}
 	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
 	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
-		if spec.HidesPaths = len(loaded.Run.Hide) > 0; spec.HidesPaths {
-			rule, err := s.git.HidingRule(ctx, merged.Tree(), loaded.Run.Hide, nil)
-			if err != nil {
-				return err
-			}
-			defer merged.Hide(rule)()
-		}
-		return s.check(ctx, merged, command, spec)
+		return s.check(ctx, merged, commitCheck{command: command, spec: spec, hide: loaded.Run.Hide})
 	}
 	return nil
 }
 
-// check runs a shell command in a throwaway session. spec has its environment and confinement.
-func (s *Server) check(ctx context.Context, merged *overlaystore.Session, command string, spec sandbox.Spec) error {
+// commitCheck is a shell command that must pass before a commit.
+type commitCheck struct {
+	command string
+	// spec has its environment and confinement.
+	spec                sandbox.Spec
+	hide, hideUntracked []string
+	// dryRun says that no commit waits for it.
+	dryRun bool
+	// timeout is zero for none.
+	timeout time.Duration
+}
+
+// check runs a check in a throwaway session.
+func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check commitCheck) error {
 	view, err := s.borrowView(ctx, merged)
 	if err != nil {
 		return err
 	}
 	defer func() {
+		view.run.stopHiding(false)
 		if err := view.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
 			log.Print(err)
 		}
 	}()
-	output := &tail{limit: maxCheckOutput}
-	spec.Argv, spec.Stdout, spec.Stderr = []string{"/bin/sh", "-c", command}, output, output
-	result, err := view.execute(ctx, spec)
-	if err != nil || result.ExitCode == 0 {
+	if err := s.hide(ctx, view.run, check.hide, check.hideUntracked); err != nil {
 		return err
 	}
-	refusal := control.NewError(control.Rejected,
-		fmt.Sprintf("commit refused: the check exited with status %d; nothing was written", result.ExitCode),
-		fmt.Sprintf("The changes stay staged. Fix them in the session so that `%.200s` passes, and commit again.", command))
-	refusal.Output = output.String()
+	if check.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, check.timeout)
+		defer cancel()
+	}
+	output, spec := &tail{limit: maxCheckOutput}, check.spec
+	spec.Argv, spec.Stdout, spec.Stderr = []string{"/bin/sh", "-c", check.command}, output, output
+	result, err := view.execute(ctx, spec)
+	verdict := fmt.Sprintf("exited with status %d", result.ExitCode)
+	if errors.Is(err, context.DeadlineExceeded) {
+		verdict = fmt.Sprintf("timed out after %v", check.timeout)
+	} else if err != nil || result.ExitCode == 0 {
+		return err
+	}
+	refusal := control.NewError(control.Rejected, fmt.Sprintf("commit refused: the check %s; nothing was written", verdict),
+		fmt.Sprintf("The changes stay staged. Fix them in the session so that `%.200s` passes, and commit again.", check.command))
+	if check.dryRun {
+		refusal.Message, refusal.Remedy = "the check "+verdict, ""
+	}
+	refusal.Output = strings.ReplaceAll(output.String(), string(view.Mount), s.workspace.Root)
 	return refusal
 }
 

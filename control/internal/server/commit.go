@@ -52,12 +52,16 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 		return none, err
 	}
 	result, err := session.Commit(ctx, options)
+	return wireCommit(result), err
+}
+
+func wireCommit(result overlaystore.CommitResult) control.CommitResult {
 	return control.CommitResult{
 		Digest: result.Digest, CommittedPaths: wirePaths(result.Committed), MergedPaths: wirePaths(result.Merged),
 		EditedMeanwhilePaths: wirePaths(result.EditedMeanwhile), WentAlongPaths: wirePaths(result.WentAlong),
 		SkippedPaths: convert(result.Skipped, func(skipped overlaystore.Failure) control.Path { return control.Path(skipped.Path) }),
 		Skipped:      pathReasons(result.Skipped), Notes: result.Notes,
-	}, err
+	}
 }
 
 func (s *Server) commitBranch(

@@ -35,6 +35,7 @@ type conn struct {
 	terminals terminals
 
 	subscriptions subscriptions
+	skills        hostSkills
 
 	stateMu        sync.Mutex // guards what follows
 	defaultSession string

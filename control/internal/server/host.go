@@ -49,6 +49,9 @@ func (c *conn) configureHost(ctx context.Context, params control.HostParams) (co
 		c.host.env = env
 	}
 	c.stateMu.Unlock()
+	if params.Skills {
+		c.skills.offers.Add(1)
+	}
 	if params.CancelAtEnd != nil {
 		c.lines.cancelAtEnd.Store(*params.CancelAtEnd)
 	}

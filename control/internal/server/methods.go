@@ -33,6 +33,7 @@ func allMethods() map[string]method {
 		settingsMethods(),
 		eventMethods(), fileMethods(), modeMethods(),
 		hostMethods(), execMethods(), ptyMethods(),
+		agentMethods(),
 	) {
 		table[m.name] = m
 	}

@@ -47,6 +47,7 @@ type callFacts struct {
 	DryRun  bool   `json:"dry_run"`
 	Check   string `json:"check"`
 	Commit  bool   `json:"commit"`
+	Command string `json:"command"`
 	Remote  string `json:"remote"`
 }
 
@@ -59,6 +60,7 @@ func (f callFacts) actions(method string) []control.Action {
 	}
 	agentTurn := method == "agent.run" || method == "agent.resume"
 	add(control.ActionExec, method == "exec.run" || method == "pty.open" || agentTurn || method == "session.commit" && f.Check != "")
+	add(control.ActionExec, method == "agent.status" && f.Command != "")
 	add(control.ActionCommit, method == "session.commit" && !f.DryRun || agentTurn && f.Commit)
 	add(control.ActionPush, method == "git.push" || method == "git.delete_branch" && f.Remote != "")
 	return actions

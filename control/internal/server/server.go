@@ -16,6 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"stagefs/control"
+	"stagefs/control/internal/agent"
 	"stagefs/control/internal/audit"
 	"stagefs/control/internal/events"
 	"stagefs/control/internal/files"
@@ -52,6 +53,7 @@ type Server struct {
 
 	events  *events.Hub
 	journal *audit.Journal
+	agents  *agent.Manager
 	files   *files.Service
 
 	// probeNamespace starts a process only once, since every command asks for capabilities.
@@ -130,6 +132,7 @@ func (s *Server) start() (err error) {
 	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
 		return err
 	}
+	s.agents = agent.NewManager(w.Root, filepath.Join(w.StateDir, "agent"))
 	s.owner, err = s.listen(s.ownerSocket(), "")
 	return err
 }

@@ -115,7 +115,10 @@ func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (
 		}
 	}
 	return control.SessionResult{Session: name}, c.views.WithoutMount(ctx, name, func() error {
-		return c.store.Remove(ctx, name, params.Force)
+		if err := c.store.Remove(ctx, name, params.Force); err != nil {
+			return err
+		}
+		return c.agents.Forget(name)
 	})
 }
 

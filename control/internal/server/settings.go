@@ -25,5 +25,6 @@ func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) 
 	run := loaded.Run
 	return control.RunSettings{
 		New: run.New, Keep: run.Keep, Confine: run.Confine, Allow: wirePaths(run.Allow), Hide: run.Hide, NoNetwork: run.NoNetwork,
+		AgentNew: loaded.Agent.New,
 	}, err
 }

@@ -32,6 +32,8 @@ type Adapter struct {
 	Start func(Call) (args []string, stdin []byte)
 	// Parse reads one line of its standard output.
 	Parse func(line []byte) []Event
+	// ParseStderr is nil if its standard error holds no events.
+	ParseStderr func(line []byte) []Event
 }
 
 // All returns the CLIs that stagefs can drive.

@@ -79,6 +79,22 @@ func TestParse(t *testing.T) {
 	}
 }
 
+func TestCodexLogsItsRefusals(t *testing.T) {
+	for problem, want := range map[string][]Kind{
+		"patch rejected: writing is blocked by read-only sandbox": {Denied},
+		"`rm -f x` rejected: not permitted. Use a safer approach": {Warning},
+		"apply_patch verification failed":                         nil,
+	} {
+		var got []Kind
+		for _, event := range named(t, "codex").ParseStderr([]byte("10:23Z ERROR codex_core::tools::router: error=" + problem)) {
+			got = append(got, event.Kind)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s: got %v, want %v", problem, got, want)
+		}
+	}
+}
+
 func FuzzClaude(f *testing.F) { fuzzParse(f, "claude", claudeLines) }
 func FuzzCodex(f *testing.F)  { fuzzParse(f, "codex", codexLines) }
 

@@ -15,7 +15,7 @@ func codex() Adapter {
 		EnvPrefixes:   []string{"OPENAI_", "CODEX_"},
 		Litter:        []string{".agents", ".aws", ".codex", ".git"},
 		RunningTotals: true,
-		Start:         startCodex, Parse: parseCodex,
+		Start:         startCodex, Parse: parseCodex, ParseStderr: parseCodexLog,
 	}
 }
 
@@ -112,4 +112,16 @@ func (item codexItem) completed() []Event {
 		return []Event{{Kind: Denied, Text: item.action() + " (" + strings.TrimSpace(item.Output) + ")"}, ended}
 	}
 	return []Event{ended}
+}
+
+// parseCodexLog finds the tool calls that Codex refused, of which its events say nothing.
+func parseCodexLog(line []byte) []Event {
+	_, problem, found := strings.Cut(string(line), " ERROR codex_core::tools::router: error=")
+	switch {
+	case !found || !strings.Contains(strings.ToLower(problem), "rejected"):
+		return nil
+	case strings.Contains(problem, "Use a safer approach"): // it only wants `rm -f` worded otherwise
+		return []Event{{Kind: Warning, Text: problem}}
+	}
+	return []Event{{Kind: Denied, Text: problem}}
 }

@@ -1,0 +1,166 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"strings"
+
+	"stagefs/control"
+	"stagefs/overlaystore"
+)
+
+// gitState stands among a turn's changes for commits, refs and the index.
+const gitState = ".git"
+
+// passGates decides what becomes of the work. failure is the agent's own, if it has one.
+func (r *running) passGates(ctx context.Context, failure error) error {
+	strays, err := r.keepToScope(context.WithoutCancel(ctx))
+	switch {
+	case err != nil:
+		if failure != nil {
+			err = fmt.Errorf("%v; %w", failure, err)
+		}
+		return r.leftStaged(err)
+	case len(strays) > 0:
+		return r.refuseStrays(strays, failure)
+	case failure != nil:
+		return r.leftStaged(failure)
+	case ctx.Err() != nil:
+		return r.leftStaged(r.explainEnd(ctx))
+	case r.check == "" && !r.commit:
+		return nil
+	}
+	if r.check != "" {
+		r.notef("checking: %s", oneLine(r.check, maxRemark))
+	}
+	landed, err := r.host.Commit(ctx, r.view.Session, Landing{DryRun: !r.commit, Check: r.check, Timeout: r.checkTimeout, Spec: r.confinement, Hide: r.hide})
+	if err != nil {
+		return r.leftStaged(err)
+	}
+	if r.result.Check = r.check; r.commit {
+		r.result.Commit = &landed
+	}
+	return nil
+}
+
+// keepToScope lists the turn's changes, and takes them back if answer or only says so.
+func (r *running) keepToScope(ctx context.Context) (strays []control.PathReason, err error) {
+	progress, err := r.baseline.Progress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if progress.Git {
+		r.result.Changes = append(r.result.Changes, control.AgentChange{Path: gitState, Kind: control.Modified})
+	}
+	for _, change := range progress.Changes {
+		r.result.Changes = append(r.result.Changes, control.AgentChange{Path: control.Path(change.Path), Kind: control.ChangeKind(change.Kind)})
+	}
+	if !r.choices.Answer {
+		strays = outside(r.choices.Only, r.result.Changes)
+	}
+	if r.choices.Answer || len(strays) > 0 {
+		restored, err := r.view.Session.Restore(ctx, strconv.FormatUint(r.result.Checkpoint, 10), nil)
+		if err != nil {
+			return nil, fmt.Errorf("cannot take the turn back: %w", err)
+		}
+		r.result.TakenBack = len(restored)+len(r.result.Changes) > 0
+	}
+	return strays, nil
+}
+
+// outside returns the changes that only does not cover.
+func outside(only []control.Path, changes []control.AgentChange) (strays []control.PathReason) {
+	for _, change := range changes {
+		if only != nil && !slices.ContainsFunc(only, func(allowed control.Path) bool {
+			return allowed == "." || change.Path == allowed || strings.HasPrefix(string(change.Path), string(allowed)+"/")
+		}) {
+			reason := string(change.Kind)
+			if change.Path == gitState {
+				reason = "commits, branches or the index"
+			}
+			strays = append(strays, control.PathReason{Path: change.Path, Reason: reason})
+		}
+	}
+	return strays
+}
+
+func (r *running) refuseStrays(strays []control.PathReason, failure error) error {
+	message := fmt.Sprintf("the turn was taken back: it may change only %s, and changed more", listPaths(r.choices.Only))
+	if failure != nil {
+		message = fmt.Sprintf("%v; %s", failure, message)
+	}
+	refusal := control.NewError(control.Rejected, message,
+		fmt.Sprintf("The real tree is untouched. `%s undo` stages the turn's work again.", r.stagefs()))
+	refusal.FailedPaths = strays
+	return refusal
+}
+
+// leftStaged adds to an error what the user can do about the turn's work.
+func (r *running) leftStaged(err error) error {
+	failure := *r.host.Explain(err)
+	advice := fmt.Sprintf("The real tree is untouched, and any work stays staged: `%[1]s restore %[2]d` drops it, and `%[1]s agent resume` goes on.",
+		r.stagefs(), r.result.Checkpoint)
+	if r.result.TakenBack {
+		advice = "The real tree is untouched, and no change was kept."
+	}
+	failure.Remedy = strings.TrimSpace(failure.Remedy + "\n" + advice)
+	return &failure
+}
+
+// stagefs is the start of a command that the caller can type for the turn's session.
+func (r *running) stagefs() string {
+	if r.result.Session == r.usualSession {
+		return "stagefs"
+	}
+	return "stagefs -s " + r.result.Session
+}
+
+// chooseCheck runs before the agent, which could otherwise remove the script that would fail it.
+func (r *running) chooseCheck() (string, error) {
+	switch {
+	case r.choices.Answer:
+		return "", nil
+	case r.choices.Check != "" || !r.commit:
+		return r.choices.Check, nil
+	case r.commitCheck != "":
+		return r.commitCheck, nil
+	}
+	command, err := packageCheck(r.view.Session.Tree())
+	if err != nil {
+		return "", control.NewError(control.Invalid, fmt.Sprintf("cannot look for a check in package.json: %v; the agent was not started", err),
+			"Correct the file, or name the check with --check.")
+	}
+	return command, nil
+}
+
+// packageCheck returns the command for package.json's check or typecheck script, if it has one.
+func packageCheck(tree overlaystore.Tree) (string, error) {
+	const largest = 8 << 20
+	text, err := readInView(tree, "package.json", largest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	var manifest struct{ Scripts map[string]json.RawMessage }
+	if err := json.Unmarshal([]byte(strings.TrimPrefix(text, byteOrderMark)), &manifest); err != nil {
+		return "", err
+	}
+	runner := "npm"
+	for _, lock := range []struct{ file, runner string }{{"yarn.lock", "yarn"}, {"pnpm-lock.yaml", "pnpm"}} {
+		if _, err := tree.Lstat(lock.file); err == nil {
+			runner = lock.runner
+		}
+	}
+	for _, script := range []string{"check", "typecheck"} {
+		if _, found := manifest.Scripts[script]; found {
+			return runner + " run " + script, nil
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,226 @@
+package agent
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"stagefs/control"
+	"stagefs/control/internal/agent/adapter"
+	"stagefs/control/internal/settings"
+	"stagefs/control/sandbox"
+)
+
+const (
+	defaultTimeout      = 30 * time.Minute
+	defaultCheckTimeout = 10 * time.Minute
+	longestTimeout      = 365 * 24 * time.Hour
+	maxTurnName         = 100
+	resumePrompt        = "Continue with the last request from where you stopped."
+)
+
+// Turn is a request that has been checked, and completed from the settings.
+type Turn struct {
+	name    string
+	cli     adapter.Adapter
+	choices choices
+	// conversation is the CLI's own, to continue.
+	conversation string
+	// usualSession is the one that the caller's commands act on without -s.
+	usualSession string
+
+	prompt      string
+	selection   *control.AgentSelection
+	attachments []control.Attachment
+	skills      []control.Skill
+
+	confinement sandbox.Spec
+	hide        Hiding
+	commit      bool
+	// commitCheck is the check of a commit for which the turn names none.
+	commitCheck           string
+	timeout, checkTimeout time.Duration
+}
+
+// choices are what agent.resume takes over from the turn that it continues. They are stored.
+type choices struct {
+	Model     string         `json:"model,omitempty"`
+	Command   control.Path   `json:"command,omitempty"`
+	Args      []string       `json:"args,omitempty"`
+	Hide      []string       `json:"hide,omitempty"`
+	NoNetwork bool           `json:"no_network,omitempty"`
+	Answer    bool           `json:"answer,omitempty"`
+	Only      []control.Path `json:"only,omitempty"`
+	Check     string         `json:"check,omitempty"`
+}
+
+// Caller is who asks for a turn.
+type Caller struct {
+	Env      []string
+	Settings settings.Settings
+}
+
+// Plan checks the parameters of agent.run.
+func (m *Manager) Plan(params control.AgentParams, caller Caller) (*Turn, error) {
+	set := caller.Settings.Agent
+	defaults := choices{Model: set.Model, Command: control.Path(set.Command), NoNetwork: set.NoNetwork, Answer: set.Answer, Check: set.Check}
+	for _, only := range set.Only {
+		defaults.Only = append(defaults.Only, control.Path(only))
+	}
+	return m.plan(params, caller, defaults)
+}
+
+// PlanResume checks the parameters of agent.resume.
+func (m *Manager) PlanResume(session string, params control.AgentParams, caller Caller) (*Turn, error) {
+	past, err := m.recall(session)
+	if err != nil {
+		return nil, err
+	}
+	if len(past) == 0 {
+		return nil, control.NewError(control.NotFound, fmt.Sprintf("session %s has had no agent turn to resume", session),
+			"Start one with `stagefs agent`, or name another session with -s.")
+	}
+	last := past[len(past)-1]
+	if params.Agent != "" && params.Agent != last.Agent {
+		return nil, invalidf("the last conversation of session %s is with %s, and only that can resume it", session, last.Agent)
+	}
+	params.Agent, params.Prompt = last.Agent, cmp.Or(params.Prompt, resumePrompt)
+	last.Choices.NoNetwork = last.Choices.NoNetwork || caller.Settings.Agent.NoNetwork
+	turn, err := m.plan(params, caller, last.Choices)
+	if err == nil {
+		turn.conversation = last.Conversation
+	}
+	return turn, err
+}
+
+func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choices) (*Turn, error) {
+	cli, err := adapter.Named(params.Agent)
+	if err != nil {
+		return nil, invalidf("%v", err)
+	}
+	set := caller.Settings.Agent
+	t := &Turn{
+		name: cmp.Or(params.Turn, strings.ToLower(rand.Text()[:12])), cli: cli, choices: defaults.under(params),
+		prompt: params.Prompt, selection: params.Selection, commitCheck: caller.Settings.Check,
+		timeout:      cmp.Or(time.Duration(params.TimeoutMS)*time.Millisecond, set.Timeout.Value(), defaultTimeout),
+		checkTimeout: cmp.Or(time.Duration(params.CheckTimeoutMS)*time.Millisecond, set.CheckTimeout.Value(), defaultCheckTimeout),
+	}
+	t.usualSession = cmp.Or(lookUp(caller.Env, "STAGEFS_SESSION"), control.DefaultSession)
+	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
+	t.hide.Asked = slices.Concat(set.Hide, t.choices.Hide)
+	if !set.NoDefaultHides {
+		t.hide.Defaults = []string{".env*", "!.env.example", "*.log", "*.pem", "*.key", "id_rsa*"}
+	}
+	t.confinement = sandbox.Spec{Confine: true, NoNetwork: t.choices.NoNetwork, Allow: slices.Concat(set.Allow, plain(params.Allow))}
+	if t.confinement.Env, err = filterEnv(caller.Env, cli, slices.Concat(set.Env, plain(params.PassEnv))); err != nil {
+		return nil, err
+	}
+	if err := cmp.Or(t.checkWords(params), t.checkPaths(), t.checkGates(params)); err != nil {
+		return nil, err
+	}
+	return t, t.gatherFiles(params, caller, m.root)
+}
+
+// under returns the choices with those of the parameters on top.
+func (c choices) under(params control.AgentParams) choices {
+	c.Model, c.Command, c.Check = cmp.Or(params.Model, c.Model), cmp.Or(params.Command, c.Command), cmp.Or(params.Check, c.Check)
+	c.NoNetwork = given(params.NoNetwork, c.NoNetwork)
+	c.Answer = given(params.Answer, c.Answer && !given(params.Commit, false) && params.Only == nil)
+	c.Hide = slices.Concat(c.Hide, params.Hide)
+	if params.Args != nil {
+		c.Args = params.Args
+	}
+	if params.Only != nil {
+		c.Only = params.Only
+	}
+	return c
+}
+
+func (t *Turn) checkWords(params control.AgentParams) error {
+	c := t.choices
+	switch {
+	case len(t.name) > maxTurnName:
+		return invalidf("the name of a turn has at most %d bytes", maxTurnName)
+	case slices.ContainsFunc(append([]string{c.Model, string(c.Command), c.Check}, c.Args...), hasNUL):
+		return invalidf("the model, the command, its arguments and the check cannot hold a NUL byte")
+	case min(params.TimeoutMS, params.CheckTimeoutMS) < 0 || max(params.TimeoutMS, params.CheckTimeoutMS) > longestTimeout.Milliseconds():
+		return invalidf("a timeout must be positive, and at most a year")
+	}
+	return checkText("the prompt", t.prompt)
+}
+
+func checkText(what, text string) error {
+	if len(text) > control.MaxPromptBytes {
+		return control.NewError(control.TooLarge, what+" is longer than the limit of 1 MiB", "Attach long material as a file.")
+	}
+	if strings.TrimSpace(text) == "" {
+		return invalidf("%s is empty", what)
+	}
+	return nil
+}
+
+func (t *Turn) checkPaths() (err error) {
+	for _, allowed := range t.confinement.Allow {
+		if !filepath.IsAbs(allowed) {
+			return invalidf("cannot allow %q: it is not an absolute path", allowed)
+		}
+	}
+	only := t.choices.Only
+	if only != nil && len(only) == 0 {
+		return invalidf("only is empty; leave it out to allow every path, or use answer to allow none")
+	}
+	for i := range only {
+		if only[i], err = inWorkspace(only[i]); err != nil {
+			return err
+		}
+	}
+	s := t.selection
+	if s == nil {
+		return nil
+	}
+	if s.EndLine = cmp.Or(s.EndLine, s.StartLine); s.StartLine < 0 || s.EndLine < s.StartLine || s.StartLine == 0 && s.EndLine > 0 {
+		return invalidf("lines %d to %d are no selection; lines are counted from 1", s.StartLine, s.EndLine)
+	}
+	s.Path, err = inWorkspace(s.Path)
+	return err
+}
+
+func (t *Turn) checkGates(params control.AgentParams) error {
+	if t.choices.Answer && (t.commit || params.Only != nil || params.Check != "") {
+		return invalidf("an answer keeps no change, so it goes with none of only, check and commit")
+	}
+	return nil
+}
+
+func inWorkspace(p control.Path) (control.Path, error) {
+	name := string(p)
+	if !filepath.IsLocal(name) || hasNUL(name) || slices.Contains(strings.Split(name, "/"), "..") {
+		return "", invalidf("%q is not a path relative to the workspace", name)
+	}
+	return control.Path(path.Clean(name)), nil
+}
+
+func given(flag *bool, otherwise bool) bool {
+	if flag == nil {
+		return otherwise
+	}
+	return *flag
+}
+
+func hasNUL(text string) bool { return strings.ContainsRune(text, 0) }
+
+func plain(paths []control.Path) (names []string) {
+	for _, p := range paths {
+		names = append(names, string(p))
+	}
+	return names
+}
+
+func invalidf(format string, args ...any) error {
+	return control.NewError(control.Invalid, fmt.Sprintf(format, args...), "")
+}
