@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/realtree"
@@ -29,6 +31,10 @@ type outcome struct {
 	marked []byte
 	// strangers says that the directory to be deleted has real files that the session never saw.
 	strangers bool
+	// links is the number of names that the current file has, once it is preserved. linkTo is a real
+	// file of which the result is to be another name.
+	links  uint32
+	linkTo string
 }
 
 // checker compares items with the real tree. It writes nothing there.
@@ -37,14 +43,18 @@ type checker struct {
 	sv *survey
 	// force takes the session's side in each conflict. spare keeps a directory that has strangers.
 	force, spare bool
-	outcomes     []*outcome
-	ofItem       map[*item]*outcome
-	absentDirs   relpath.Set
+	// twins is that of the commit which is being taken back.
+	twins      map[string]string
+	outcomes   []*outcome
+	ofItem     map[*item]*outcome
+	absentDirs relpath.Set
+	unreadable map[string]error
 }
 
 // check returns an outcome for each selected item, sorted by path.
 func (c checker) check(ctx context.Context, selected map[*item]bool) ([]*outcome, error) {
 	c.Store, c.ofItem, c.absentDirs = c.sv.session.store, map[*item]*outcome{}, relpath.Set{}
+	c.unreadable = map[string]error{}
 	for _, it := range c.sv.items {
 		if !selected[it] {
 			continue
@@ -68,6 +78,9 @@ func (c checker) check(ctx context.Context, selected map[*item]bool) ([]*outcome
 		}
 	}
 	c.linkUnchanged()
+	for _, o := range c.outcomes {
+		c.relink(o, c.twins[o.Path])
+	}
 	if err := c.checkRemovedDirs(); err != nil {
 		return nil, err
 	}
@@ -101,6 +114,8 @@ func (c *checker) hash(path string, current *layer.Base) bodies.Hash {
 			if hash, err := bodies.Sum(fd, stat.Size); err == nil {
 				current.Hash = hash
 			}
+		} else {
+			c.unreadable[path] = err
 		}
 	}
 	return current.Hash
@@ -144,24 +159,26 @@ func (c *checker) decide(ctx context.Context, o *outcome) (err error) {
 	default:
 		err = c.decideFile(ctx, o)
 	}
+	if cause := c.unreadable[o.Real]; cause != nil && o.conflict != "" {
+		o.conflict = "the real file cannot be read to compare it: " + cause.Error()
+	}
 	if err != nil || o.conflict == "" || !c.force {
 		return err
 	}
 	o.conflict, o.merged, o.result, o.write = "", false, o.Node, o.Node != nil || o.current != nil
 	if o.result != nil && o.result.IsDir() {
 		o.result = new(*o.Node)
-		if o.result.Origin = ""; o.source != nil {
-			o.result.Origin = o.sourcePath()
+		switch {
+		case o.source == nil && o.current != nil && o.current.IsDir():
+			// A move whose source has gone deletes nothing: the real directory in its place stays.
+			o.source, o.current, o.result.Origin = o.current, nil, o.Real
+		case o.source == nil:
+			o.result.Origin = ""
+		case !o.Moved():
+			o.result.Origin = o.Real
 		}
 	}
 	return nil
-}
-
-func (o *outcome) sourcePath() string {
-	if o.Moved() {
-		return o.Node.Origin
-	}
-	return o.Real
 }
 
 func (c *checker) decideRemoval(o *outcome) error {
@@ -172,10 +189,12 @@ func (c *checker) decideRemoval(o *outcome) error {
 	switch {
 	case err != nil:
 		return err
+	case o.partner != nil:
+		o.write = true // the new name of a rename takes the real tree's edits
 	case base == nil:
 		o.merged = true // the session's git never had it, so it did not mean to delete it
-	case o.partner != nil || c.unchanged(o.Real, base, o.current):
-		o.write = true // the new name of a rename takes the real tree's edits
+	case c.unchanged(o.Real, base, o.current) && c.unchanged(o.Real, o.Old(), o.current):
+		o.write = true
 	default:
 		o.conflict = "deleted here, but changed in the real tree"
 	}
@@ -253,7 +272,7 @@ func (c *checker) mergeMeta(o *outcome, base, current *layer.Base) {
 func (c *checker) decideFile(ctx context.Context, o *outcome) error {
 	// A renamed file merges with what the real tree has under its old name.
 	against := o
-	if o.partner != nil && !o.Vacated {
+	if o.kind == Renamed {
 		against = c.ofItem[o.partner]
 	}
 	base, err := c.ancestor(against.item)
@@ -262,6 +281,14 @@ func (c *checker) decideFile(ctx context.Context, o *outcome) error {
 	}
 	if base == nil {
 		base = against.Old() // it only matters that a pinned commit lacked a file if it is deleted
+	}
+	ours, pinned := o.Node, base
+	if old := against.Old(); old != nil && base != old && !c.unchanged(against.Real, old, against.current) {
+		// The real file has changed again since the base, so the two are accounted for in turn.
+		if ours, err = c.withoutReverts(ctx, o, base, old); err != nil || o.conflict != "" {
+			return err
+		}
+		base = old
 	}
 	arrived := c.has(o.Real, o.current, o.Node)
 	switch {
@@ -275,7 +302,7 @@ func (c *checker) decideFile(ctx context.Context, o *outcome) error {
 		o.conflict = "changed here, but deleted in the real tree"
 	case c.has(against.Real, against.current, o.Node):
 	default:
-		if err := c.mergeContent(ctx, o, base, against); err != nil {
+		if err := c.mergeContent(ctx, o, ours, base, against); err != nil {
 			return err
 		}
 	}
@@ -283,7 +310,13 @@ func (c *checker) decideFile(ctx context.Context, o *outcome) error {
 		o.conflict = bothChanged(nil)
 	}
 	if against.current != nil {
-		c.mergeMeta(o, against.Old(), against.current)
+		modeBase := against.Old()
+		// git put the pinned commit's executable bit back, which is no change of the session's.
+		if pinned != nil && modeBase != nil && (pinned.Mode^o.Node.Mode)&unix.S_IXUSR == 0 && (pinned.Mode^modeBase.Mode)&unix.S_IXUSR != 0 {
+			modeBase = new(*modeBase)
+			modeBase.Mode, o.merged = o.Node.Mode, true
+		}
+		c.mergeMeta(o, modeBase, against.current)
 	}
 	o.write = !c.has(o.Real, o.current, o.result) || o.result.Meta != o.current.Meta
 	return nil

@@ -1,6 +1,7 @@
 package overlaystore
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -99,8 +100,15 @@ func (s *Session) askIgnored(ctx context.Context, paths []string, answers relpat
 
 func (sv *survey) role(it *item) class {
 	path := it.Real
-	if path == "" {
-		path = it.Path
+	if path == "" && relpath.InGit(it.Path) {
+		// It is in a real repository only if the .git above it is real.
+		mapping := sv.mapping()
+		for above := range relpath.Above(it.Path) {
+			if below, _ := relpath.Below(above, it.Path); relpath.InGit(above) && mapping.RealDir(above) != "" {
+				path = relpath.Join(mapping.RealDir(above), below)
+				break
+			}
+		}
 	}
 	if path == settingsFile {
 		return guarded
@@ -134,9 +142,10 @@ func (it *item) removesDir() bool {
 func (sv *survey) spreadClasses() {
 	// A rename is ignored only if both of its names are.
 	for _, it := range sv.items {
-		if it.partner != nil && it.class == plain && it.partner.class == ignored {
-			it.partner.class, it.partner.fold = plain, ""
-		} else if it.partner != nil && it.class == ignored && it.partner.class == plain {
+		other := cmp.Or(it.partner, it.tied)
+		if other != nil && it.class == plain && other.class == ignored {
+			other.class, other.fold = plain, ""
+		} else if other != nil && it.class == ignored && other.class == plain {
 			it.class, it.fold = plain, ""
 		}
 	}

@@ -224,7 +224,7 @@ func (p *commitPlan) apply(ctx context.Context) error {
 	err := s.land(ctx, p.outcomes, &journal{Git: git.Intent}, func(placed map[string]realtree.Identity) (t view.Transition, err error) {
 		t = view.Transition{Next: p.remainder(), Stay: p.staying(placed), State: s.view.State(), ForgetReads: true}
 		if p.git.Digest != "" && p.scope.whole || slices.ContainsFunc(p.outcomes, func(o *outcome) bool { return o.write || o.kind != "" }) {
-			entry, err = s.newHistory(historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent}, p.staged(), p.reverse())
+			entry, err = s.newHistory(historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent, Twins: p.twins()}, p.staged(), p.reverse())
 		}
 		t.Also = s.logHistory(entry, nil)
 		return t, err
@@ -237,18 +237,13 @@ func (p *commitPlan) apply(ctx context.Context) error {
 
 // remainder returns what stays staged, against the real tree as it will be.
 func (p *commitPlan) remainder() *layer.Layer {
-	next, moves := p.layer.Clone(), map[string]string{}
+	next := p.layer.Clone()
 	for _, it := range p.items {
 		if p.finished(it) {
 			next.Remove(it.Slot)
 		}
 	}
-	for _, o := range p.outcomes {
-		if o.Moved() {
-			moves[o.Node.Origin] = o.Path
-		}
-	}
-	next.Relocate(moves)
+	next.Relocate(p.landedMoves())
 	for it, whole := range p.wholeFiles {
 		next.Nodes[it.Path] = new(*whole)
 		base, old := baseFrom(it.Node, it.changedAt()), it.replaced()
@@ -257,6 +252,16 @@ func (p *commitPlan) remainder() *layer.Layer {
 	}
 	next.Normalize()
 	return next
+}
+
+func (p *commitPlan) landedMoves() map[string]string {
+	moves := map[string]string{}
+	for _, o := range p.outcomes {
+		if o.Moved() {
+			moves[o.Node.Origin] = o.Path
+		}
+	}
+	return moves
 }
 
 // baseFrom makes a base of a sealed record. With no identity, it is compared by content.
@@ -286,50 +291,4 @@ func (p *commitPlan) staying(placed map[string]realtree.Identity) map[string]rea
 		stay[o.Path] = identity
 	}
 	return stay
-}
-
-// staged returns what undo stages again. Each base gets its hash, since undo cannot bring back the
-// identity that it is otherwise known by.
-func (p *commitPlan) staged() *layer.Layer {
-	staged := p.extract(func(it *item) bool { return p.finished(it) && (it.Node == nil || !it.Node.Soft) })
-	for _, o := range p.outcomes {
-		if base := staged.Bases[o.Real]; base != nil && o.current != nil && o.current.Kept && base.Identity == o.current.Identity {
-			hashed := *base
-			hashed.Hash, hashed.Kept = o.current.Hash, true
-			staged.Bases[o.Real] = &hashed
-		}
-	}
-	return staged
-}
-
-// reverse returns the changes that would take the real tree back.
-func (p *commitPlan) reverse() *layer.Layer {
-	reverse, byIdentity := layer.New(), map[realtree.Identity]*layer.Record{}
-	for _, o := range p.outcomes {
-		if !o.write {
-			continue
-		}
-		if o.result != nil {
-			reverse.Bases[o.Path] = baseFrom(o.result, 0)
-		}
-		if o.source != nil {
-			reverse.Nodes[o.result.Origin] = o.source.Record()
-			reverse.Nodes[o.result.Origin].Origin = o.Path
-		}
-		if o.current == nil {
-			continue
-		}
-		record := o.current.Record()
-		if o.Node == nil && o.partner != nil {
-			record.Origin = o.partner.Path
-		} else if o.result != nil && !record.IsDir() {
-			record.Origin = o.Path
-		}
-		// The names of a hard link get one record.
-		if first := byIdentity[o.current.Identity]; first != nil && !record.IsDir() {
-			record = first
-		}
-		record.ID, reverse.Nodes[o.Real], byIdentity[o.current.Identity] = o.current.Ino, record, record
-	}
-	return reverse
 }

@@ -32,5 +32,6 @@
 //	manifest.db, log.N   sessions, their changes and history (package manifest)
 //	work/SESSION/        files being written
 //	bodies/              immutable content by SHA-256; drafts/ holds those being made
+//	ballast              space that is given up when the disk is full
 //	rescued/             real files that a recovery could neither put back nor delete
 package overlaystore

@@ -39,6 +39,8 @@ type historyRecord struct {
 	Positions map[string]string
 	// Git is the intent of a commit's GitPlan.
 	Git []byte
+	// Twins maps each real file that a commit displaced to a name of it that the commit left.
+	Twins map[string]string
 }
 
 func (r *historyRecord) entry() HistoryEntry {

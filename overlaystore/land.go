@@ -73,7 +73,7 @@ func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
 			if err != nil {
 				return &landing.PathError{Path: o.Path, Err: fmt.Errorf("cannot keep the real file for undo: %w", err)}
 			}
-			current.Hash, current.Kept = hash, true
+			current.Hash, current.Kept, o.links = hash, true, stat.Nlink
 		}
 	}
 	return nil
@@ -88,7 +88,7 @@ func (s *Session) land(ctx context.Context, outcomes []*outcome, j *journal,
 	var changes []*landing.Change
 	for _, o := range outcomes {
 		if o.write {
-			changes = append(changes, &landing.Change{Path: o.Path, Real: o.Real, Old: o.current, New: o.result, Source: o.source})
+			changes = append(changes, &landing.Change{Path: o.Path, Real: o.Real, Old: o.current, New: o.result, Source: o.source, LinkTo: o.linkTo})
 		}
 	}
 	plan := store.site.Plan(changes)
@@ -228,7 +228,7 @@ func (s *Store) recoverInterrupted(ctx context.Context) error {
 	if j.Files.Phase == landing.Landed {
 		s.notify(fmt.Sprintf("An interrupted %s had landed, and was finished.", j.operation()))
 	} else {
-		s.notify(fmt.Sprintf("An interrupted %s was taken back; the real tree and the session are as before it.", j.operation()))
+		s.notify(fmt.Sprintf("An interrupted %s was taken back, apart from anything that was changed since.", j.operation()))
 	}
 	return nil
 }

@@ -21,7 +21,7 @@ import (
 // version back without meaning to revert anything, and that version is the ancestor.
 func (c *checker) ancestor(it *item) (*layer.Base, error) {
 	version, changed := c.sv.git.Ancestors[it.Real]
-	if !changed || it.Base != nil && it.Base.Synced {
+	if !changed {
 		return it.Old(), nil
 	}
 	if version == nil {
@@ -31,7 +31,7 @@ func (c *checker) ancestor(it *item) (*layer.Base, error) {
 	if err != nil {
 		return nil, err
 	}
-	base := &layer.Base{Meta: layer.Meta{Mode: unix.S_IFREG}, Identity: realtree.Identity{Size: version.Size}, Kept: true}
+	base := &layer.Base{Meta: layer.Meta{Mode: unix.S_IFREG | uint32(version.Mode.Perm())}, Identity: realtree.Identity{Size: version.Size}, Kept: true}
 	if version.Mode&fs.ModeSymlink != 0 {
 		var target []byte
 		target, err = io.ReadAll(reader)
@@ -39,23 +39,57 @@ func (c *checker) ancestor(it *item) (*layer.Base, error) {
 	} else {
 		base.Hash, err = c.shared.Bodies.PutStream(reader)
 	}
+	// Whoever resolved a sync's markers has seen those commits, unless git has since put the file back.
+	if it.Base != nil && it.Base.Marked && it.partner == nil && it.Node != nil && !holds(it.Node, base) {
+		base = it.Old()
+	}
 	return base, errors.Join(err, reader.Close())
 }
 
-// mergeContent merges a file of the session with the real file of against, which differs from base.
-func (c *checker) mergeContent(ctx context.Context, o *outcome, base *layer.Base, against *outcome) error {
+// withoutReverts returns the session's version of a file with all that real commits changed between
+// the pinned version and the base. If that cannot be had, it sets the conflict.
+func (c *checker) withoutReverts(ctx context.Context, o *outcome, pinned, base *layer.Base) (*layer.Record, error) {
+	ours := o.Node
+	if holds(ours, pinned) && base.Type() == ours.Type() {
+		ours = new(*ours)
+		ours.Body, ours.Size, ours.Target = base.Hash, base.Size, base.Target
+	}
+	if holds(ours, base) {
+		return ours, nil
+	}
+	o.conflict = "changed here, in newer real commits, and in the real tree since"
+	if !ours.IsRegular() || !pinned.IsRegular() || !base.Kept || max(ours.Size, pinned.Size, base.Size) > bodies.MaxText {
+		return nil, nil
+	}
+	var texts [3][]byte
+	for i, hash := range []bodies.Hash{pinned.Hash, ours.Body, base.Hash} {
+		var err error
+		if texts[i], err = c.shared.Bodies.Read(hash); err != nil || !bodies.IsText(texts[i]) {
+			return nil, err
+		}
+	}
+	merged, err := c.git.Merge(ctx, texts[0], texts[1], texts[2])
+	if err != nil || len(merged.Conflicts) > 0 {
+		return nil, err
+	}
+	o.conflict = ""
+	return c.withContent(ours, merged.Content)
+}
+
+// mergeContent merges the session's version of a file with the real file of against, which differs from base.
+func (c *checker) mergeContent(ctx context.Context, o *outcome, ours *layer.Record, base *layer.Base, against *outcome) error {
 	current := against.current
-	if holds(o.Node, base) && current.Type() == o.Node.Type() && (!current.IsRegular() || c.hash(against.Real, current).Known()) {
+	if holds(ours, base) && current.Type() == ours.Type() && (!current.IsRegular() || c.hash(against.Real, current).Known()) {
 		// The session changed only its name or mode, so any content merges.
-		o.result, o.merged = new(*o.Node), true
+		o.result, o.merged = new(*ours), true
 		o.result.Body, o.result.Size, o.result.Target = current.Hash, current.Size, current.Target
 		return nil
 	}
 	o.conflict = bothChanged(base)
-	if !o.Node.IsRegular() || !current.IsRegular() || base != nil && !base.IsRegular() {
+	if !ours.IsRegular() || !current.IsRegular() || base != nil && !base.IsRegular() {
 		return nil
 	}
-	texts, obstacle, err := c.readSides(o.Node, base, against)
+	texts, obstacle, err := c.readSides(ours, base, against)
 	if err != nil || obstacle != "" {
 		o.conflict += obstacle
 		return err
@@ -72,7 +106,7 @@ func (c *checker) mergeContent(ctx context.Context, o *outcome, base *layer.Base
 		o.marked = merged.Content // one side is empty
 	default:
 		o.conflict, o.merged = "", true
-		o.result, err = c.withContent(o.Node, merged.Content)
+		o.result, err = c.withContent(ours, merged.Content)
 	}
 	return err
 }

@@ -2,13 +2,14 @@ package overlaystore
 
 import (
 	"context"
+	"crypto/rand"
 
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/realtree"
 )
 
-// TempPrefix starts the name of a temporary file in the real tree. Views hide these.
-const TempPrefix = realtree.TempPrefix
+// TempName returns a fresh name for a temporary file in the real tree. Views hide these.
+func TempName() string { return realtree.TempPrefix + rand.Text()[:realtree.TempIDLength] + "-0" }
 
 // Immediate reports whether the session's writes are meant for the real tree. Its view then only
 // mirrors that tree, and callers must change nothing through it.

@@ -28,7 +28,9 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 		spared := func(it *item) bool {
 			return it.Node != nil && it.Node.Soft && it.Node.Borrowed || omitted[it.fold] && sv.loose(it)
 		}
-		if err := sv.seal(ctx, func(it *item) bool { return !spared(it) }); err != nil {
+		if err := sv.seal(ctx, func(it *item) bool {
+			return !spared(it) || saved.byPath[it.Path] != nil || saved.byReal[it.Real] != nil
+		}); err != nil {
 			return err
 		}
 		r.next, r.state = sv.restored(saved, sc, spared), s.view.State()
@@ -67,27 +69,17 @@ func (s *Session) openCheckpoint(idOrName string) (*historyRecord, *survey, erro
 	return checkpoint, newSurvey(s, saved), nil
 }
 
-// followLandedMoves takes out of an older layer the moves that the real tree has made since.
-func (s *Store) followLandedMoves(l *layer.Layer) {
-	moves := map[string]string{}
-	for _, slot := range l.Slots() {
-		if !slot.Moved() {
-			continue
-		}
-		if stat, _ := s.shared.Real.Lstat(slot.Path); stat.IsDir() && stat.Ino == l.Bases[slot.Node.Origin].Ino && slot.Path != slot.Node.Origin {
-			moves[slot.Node.Origin] = slot.Path
-			delete(l.Nodes, slot.Path)
-		}
-	}
-	for origin, path := range moves {
-		delete(l.Bases, origin)
-		delete(l.Bases, path)
-	}
-	l.Relocate(moves)
-}
-
 // restored returns the session's layer with what the scope covers taken from saved.
 func (sv *survey) restored(saved *survey, sc scope, spared func(*item) bool) *layer.Layer {
+	if sc.whole {
+		next := saved.layer.Clone()
+		for _, it := range sv.items {
+			if spared(it) && next.Nodes[it.Path] == nil && next.Bases[it.Real] == nil && !underFile(next, it.Path) {
+				next.Add(it.Slot)
+			}
+		}
+		return next
+	}
 	returning, moves := newItemSet(), saved.moves()
 	for _, it := range saved.differences(sv.layer) {
 		if sc.covers(it) {
@@ -126,8 +118,11 @@ func (sv *survey) restored(saved *survey, sc scope, spared func(*item) bool) *la
 			next.Remove(it.Slot)
 		}
 	}
-	for it := range returning.has {
-		next.Add(it.Slot)
+	// A removal may have taken a base that the checkpoint has too, under another path in the view.
+	for _, it := range saved.items {
+		if returning.has[it] || (sc.covers(it) || sv.layer.Bases[it.Real] != nil) && it.Node == nil && !it.Vacated && next.Bases[it.Real] == nil {
+			next.Add(it.Slot)
+		}
 	}
 	return next
 }

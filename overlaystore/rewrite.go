@@ -2,7 +2,9 @@ package overlaystore
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"slices"
 
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/view"
@@ -50,6 +52,27 @@ func (sv *survey) differences(other *layer.Layer) (items []*item) {
 	return items
 }
 
+// sharingKeys adds to the items of two surveys those of the other that have the same node or base,
+// so that swapping one list for the other loses neither. They differ where a directory was moved.
+func sharingKeys(before, after *survey, replaced, added []*item) (_, _ []*item) {
+	set := newItemSet()
+	for _, it := range slices.Concat(replaced, added) {
+		set.add(it)
+	}
+	set.close(func(it *item) {
+		for _, sv := range []*survey{before, after} {
+			if twin := sv.byPath[it.Path]; twin != nil && it.Node != nil && twin.Node != nil && !twin.Node.Soft {
+				set.add(twin)
+			}
+			if twin := sv.byReal[it.Real]; twin != nil && it.Base != nil && twin.Base != nil {
+				set.add(twin)
+			}
+		}
+	})
+	unchosen := func(it *item) bool { return !set.has[it] }
+	return slices.DeleteFunc(slices.Clone(before.items), unchosen), slices.DeleteFunc(slices.Clone(after.items), unchosen)
+}
+
 func layerOf(sv *survey, items []*item) *layer.Layer {
 	set := map[*item]bool{}
 	for _, it := range items {
@@ -89,9 +112,13 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 		return err
 	}
 	r.paths = mergePaths(pathsOf(list(replaced, true)), pathsOf(list(added, true)))
+	if slices.ContainsFunc(replaced, func(it *item) bool { return it.Node != nil && it.Node.Work != 0 && it.lost == "" }) {
+		return errors.New("a file that would be replaced was not saved for undo; nothing was changed")
+	}
 	var entry *historyRecord
 	if len(replaced)+len(added) > 0 || r.kind == kindSync {
 		var err error
+		replaced, added = sharingKeys(sv, after, replaced, added)
 		if entry, err = s.newHistory(historyRecord{Kind: r.kind, Changes: len(r.paths)}, layerOf(sv, replaced), layerOf(after, added)); err != nil {
 			return err
 		}

@@ -118,8 +118,10 @@ func (s *itemSet) close(needs func(*item)) {
 
 // otherEnds adds the other names of the renames that an item is part of.
 func (sv *survey) otherEnds(it *item, moves map[string]*item, add func(*item)) {
-	if it.partner != nil {
-		add(it.partner)
+	for _, other := range []*item{it.partner, it.tied} {
+		if other != nil {
+			add(other)
+		}
 	}
 	if it.Vacated {
 		add(moves[it.Real])
@@ -153,19 +155,20 @@ func (sv *survey) toCommit(selection Selection) map[*item]bool {
 	}
 	links := map[*layer.Record][]*item{}
 	for _, it := range sv.items {
+		if it.Node != nil && !it.Node.IsDir() && wanted(it) {
+			links[it.Node] = append(links[it.Node], it)
+		}
 		if sc.covers(it) && wanted(it) {
 			set.add(it)
-		}
-		if it.Node != nil && it.Node.IsRegular() && it.Node.Origin != "" && it.kind == "" && it.class == plain {
-			links[it.Node] = append(links[it.Node], it)
 		}
 	}
 	set.close(func(it *item) {
 		sv.otherEnds(it, moves, set.add)
-		// An unchanged file that got a new name is linked to it in the real tree too.
+		// The names of a hard link land together, and so stay one file.
 		for _, link := range links[it.Node] {
 			set.add(link)
 		}
+		delete(links, it.Node)
 		for above := range relpath.Above(it.Path) {
 			if dir := sv.byPath[above]; dir != nil && dir.Node != nil && dir.Node.IsDir() && (dir.Node.Origin == "" || dir.Moved()) && dir.class != gitState {
 				set.add(dir)

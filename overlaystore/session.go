@@ -80,6 +80,7 @@ func (s *Session) inTurn(work func() error) error {
 	if s.removed {
 		return newError(ErrNotFound, "", "the session %q was removed", s.name)
 	}
+	s.store.shared.Manifest.MakeRoom()
 	return s.store.explain(work())
 }
 

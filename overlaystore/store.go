@@ -81,6 +81,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if options.FailPoint == nil {
 		s.site.FailPoint = func(string) error { return nil }
 	}
+	if rescued, _ := os.ReadDir(s.site.RescueDir); len(rescued) > 0 {
+		s.notify(fmt.Sprintf("%s holds files that a recovery could not put back. Look at them, and delete it.", s.site.RescueDir))
+	}
 	if err := s.recoverInterrupted(ctx); err != nil {
 		s.notify(err.Error())
 	}

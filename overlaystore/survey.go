@@ -27,6 +27,7 @@ type survey struct {
 	byPath, byReal map[string]*item
 	ignoredDirs    relpath.Set
 	git            GitReport
+	mapping        func() *layer.Mapping
 	// raced says that a file was removed while it was being sealed.
 	raced bool
 }
@@ -39,6 +40,8 @@ type item struct {
 	kind Kind
 	// partner is the other name of a rename.
 	partner *item
+	// tied is the same for a rename onto an existing file, which is listed as two changes.
+	tied *item
 	// fold is the outermost ignored directory that it is, or lies in.
 	fold string
 	// lost says why its content cannot be had; empty if it can.
@@ -47,6 +50,7 @@ type item struct {
 
 func newSurvey(session *Session, l *layer.Layer) *survey {
 	sv := &survey{session: session, layer: l, byPath: map[string]*item{}, byReal: map[string]*item{}, ignoredDirs: relpath.Set{}}
+	sv.mapping = sync.OnceValue(l.Mapping)
 	for _, slot := range l.Slots() {
 		if slot.Holder() {
 			continue
@@ -67,7 +71,7 @@ func newSurvey(session *Session, l *layer.Layer) *survey {
 // compare works out the net effect of each item, as far as the hashes known so far allow.
 func (sv *survey) compare() {
 	for _, it := range sv.items {
-		it.kind, it.partner = it.netEffect(), nil
+		it.kind, it.partner, it.tied = it.netEffect(), nil, nil
 	}
 	for _, it := range sv.items {
 		if it.Node == nil || it.Node.Origin == "" {
@@ -77,10 +81,13 @@ func (sv *survey) compare() {
 		if from != nil && (it.Moved() || it.kind == Added && from.kind == Deleted && from.partner == nil &&
 			!from.Vacated && from.Base.Type() == it.Node.Type() && from.class <= ignored && it.class <= ignored) {
 			it.kind, it.partner = Renamed, from
-			// A directory that takes the place of another moved one keeps its own source as partner.
-			if !from.Moved() {
+			// What takes the place of a moved directory may have a partner of its own.
+			if from.Node == nil {
 				from.partner = it
 			}
+		} else if from != nil && from.kind == Deleted && from.partner == nil && !from.Vacated && !it.IsDir() &&
+			it.kind != "" && from.class <= ignored && it.class <= ignored {
+			it.tied, from.tied = from, it
 		}
 	}
 }
@@ -147,7 +154,11 @@ func (s *Session) survey(ctx context.Context, seals depth) (*survey, error) {
 	}
 	s.view.Settle()
 	sv, err := s.look(ctx, seals)
-	if err == nil && sv.releaseUnchanged() {
+	changed := false
+	if err == nil {
+		changed, err = sv.followLandedMoves()
+	}
+	if err == nil && (changed || sv.releaseUnchanged()) {
 		s.view.Settle()
 		sv, err = s.look(ctx, seals)
 	}

@@ -87,7 +87,7 @@ func (y *syncer) take(o *outcome) (err error) {
 	case o.merged && record == nil:
 		y.next.Remove(o.Slot)
 	case o.marked != nil:
-		if record, err = y.session.store.withContent(o.Node, o.marked); err != nil {
+		if record, err = y.session.store.withContent(o.result, o.marked); err != nil {
 			return err
 		}
 		y.result.Marked, y.changed = append(y.result.Marked, o.Path), true

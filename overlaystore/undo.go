@@ -108,7 +108,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	for _, it := range reverse.items {
 		selected[it] = true
 	}
-	outcomes, err := checker{sv: reverse, spare: true}.check(ctx, selected)
+	outcomes, err := checker{sv: reverse, spare: true, twins: u.entry.Twins}.check(ctx, selected)
 	var stuck []Failure
 	if err == nil && len(u.entry.Git) > 0 {
 		stuck, err = s.store.git.CheckRevert(ctx, u.entry.Git)
@@ -116,6 +116,14 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	// A repository that the commit moved cannot be looked at yet. What has not moved in it since is
+	// taken back once it is in its old place.
+	stuck = slices.DeleteFunc(stuck, func(failure Failure) bool {
+		return slices.ContainsFunc(outcomes, func(o *outcome) bool {
+			_, inside := relpath.Below(o.Path, failure.Path)
+			return inside && o.Moved()
+		})
+	})
 	if err := refuseConflicts("undo", "Take back or move aside those later edits, and run it again.", outcomes, stuck...); err != nil {
 		return err
 	}
@@ -161,16 +169,8 @@ func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identit
 	then, now := committed.Mapping(), u.layer.Mapping()
 	next, stay = &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: maps.Clone(committed.Bases)}, map[string]realtree.Identity{}
 	for path, base := range later.Bases {
-		before := then.Real(path)
-		switch old := u.other.Nodes[before]; {
-		case before == "":
-		case committed.Nodes[path] == nil && next.Bases[before] == nil:
+		if before := then.Real(path); before != "" && committed.Nodes[path] == nil && next.Bases[before] == nil {
 			next.Bases[before] = base
-		// What a commit of some hunks left behind lacks the real tree's edits, and keeps its old base.
-		case base.Ino == 0 && committed.Nodes[path] != nil && base.Hash == committed.Nodes[path].Body:
-		// The later work has all that the commit merged, so it starts from what the commit replaced.
-		case old != nil && old.IsRegular() && next.Bases[before] != nil:
-			next.Bases[before] = baseFrom(old, next.Bases[before].ChangedAt)
 		}
 	}
 	later.Rewrite(func(record *layer.Record) *layer.Record {

@@ -29,6 +29,7 @@ func (s *Store) GC(ctx context.Context, options GCOptions) (result GCResult, err
 	progress.Report(ctx, "mark", 0, 0)
 	s.operations.Lock()
 	defer s.operations.Unlock()
+	s.shared.Manifest.MakeRoom()
 	var batch manifest.Batch
 	dropped := map[*historyRecord]*Session{}
 	for _, session := range s.allSessions() {
@@ -54,6 +55,9 @@ func (s *Store) GC(ctx context.Context, options GCOptions) (result GCResult, err
 
 func (s *Store) usedBodies(ctx context.Context) (map[bodies.Hash]bool, error) {
 	used, read := map[bodies.Hash]bool{}, map[bodies.Hash]bool{}
+	if s.unfinished != nil {
+		s.unfinished.Files.MarkBodies(used)
+	}
 	sessions := s.allSessions()
 	for i, session := range sessions {
 		progress.Report(ctx, "mark", i, len(sessions))

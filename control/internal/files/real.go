@@ -1,7 +1,6 @@
 package files
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -63,7 +62,7 @@ func renameAt(fromDir int, from string, toDir int, to string, flags uint32) erro
 
 func (w realWriter) put(dir, file step, content []byte, ifUnchanged bool) error {
 	return w.in(dir, func(fd int) error {
-		temporary := overlaystore.TempPrefix + rand.Text()
+		temporary := overlaystore.TempName()
 		err := build(fd, temporary, file, content)
 		if err == nil {
 			err = install(fd, temporary, file, ifUnchanged)

@@ -26,7 +26,8 @@ func (s *Server) explain(err error) *control.Error {
 	case failure.Remedy != "":
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 		failure.Message = "the disk is full: " + failure.Message
-		failure.Remedy = fmt.Sprintf("Staged work is safe. Free some space and try again; `stagefs gc --keep 0` drops the history in %s.",
+		failure.Remedy = fmt.Sprintf("Staged work is safe. Free some space and try again. To free what is in %s, "+
+			"`stagefs discard` what you do not need; `stagefs gc --keep 0` then drops it, with all other history.",
 			s.workspace.StateDir)
 	case errors.Is(err, overlaystore.ErrDamaged):
 		failure.Remedy = "The real tree is unharmed. Run `stagefs fsck` to see what can be saved."

@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strings"
@@ -31,7 +32,7 @@ func (l *Landing) Build(ctx context.Context) error {
 		if err := errors.Join(ctx.Err(), l.FailPoint("build")); err != nil {
 			return failedAt(b.change.Path, err)
 		}
-		stat, err := l.make(temp, record, firstNames[record])
+		stat, err := l.make(temp, record, cmp.Or(firstNames[record], b.change.LinkTo))
 		if err != nil {
 			return failedAt(b.change.Path, err)
 		}
@@ -52,9 +53,9 @@ func (l *Landing) Build(ctx context.Context) error {
 }
 
 // make creates one file, as a hard link to firstName if there is one.
-func (l *Landing) make(path string, record *layer.Record, firstName string) (stat realtree.Stat, err error) {
-	err = l.Real.At(path, func(dir int, name string) error {
-		if firstName != "" && l.Real.At(firstName, func(firstDir int, first string) error {
+func (s *Site) make(path string, record *layer.Record, firstName string) (stat realtree.Stat, err error) {
+	err = s.Real.At(path, func(dir int, name string) error {
+		if firstName != "" && s.Real.At(firstName, func(firstDir int, first string) error {
 			return unix.Linkat(firstDir, first, dir, name, 0)
 		}) == nil {
 			return nil
@@ -62,7 +63,7 @@ func (l *Landing) make(path string, record *layer.Record, firstName string) (sta
 		meta := record.Meta
 		switch {
 		case record.IsRegular():
-			return l.writeFile(dir, name, record, &stat)
+			return s.writeFile(dir, name, record, &stat)
 		case record.IsDir():
 			meta.Mode |= ownerAccess
 			err = unix.Mkdirat(dir, name, ownerAccess)
@@ -77,18 +78,18 @@ func (l *Landing) make(path string, record *layer.Record, firstName string) (sta
 		return setMeta(realtree.ProcPath(dir, name), layer.Meta{UID: uint32(unix.Geteuid()), GID: ^uint32(0)}, meta)
 	})
 	if err == nil && !stat.Exists() {
-		stat, err = l.Real.Lstat(path)
+		stat, err = s.Real.Lstat(path)
 	}
 	return stat, err
 }
 
-func (l *Landing) writeFile(dir int, name string, record *layer.Record, stat *realtree.Stat) (err error) {
+func (s *Site) writeFile(dir int, name string, record *layer.Record, stat *realtree.Stat) (err error) {
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, unix.Close(fd)) }()
-	if err := l.Bodies.CopyTo(fd, record.Body, record.Size); err != nil {
+	if err := s.Bodies.CopyTo(fd, record.Body, record.Size); err != nil {
 		return err
 	}
 	if *stat, err = realtree.Fstat(fd); err != nil {

@@ -32,6 +32,8 @@ type Change struct {
 	// Source describes: it is moved here unless it is here already.
 	New    *layer.Record
 	Source *layer.Base
+	// LinkTo is a real file, if any, of which New is to be another name.
+	LinkTo string
 }
 
 func (c *Change) moves() bool { return c.Source != nil && c.New.Origin != c.Real }
@@ -66,12 +68,16 @@ type Step struct {
 	// In is the temporary name of what goes to Path, and Ino its inode; "" for a removal.
 	In  string
 	Ino uint64
-	// Built lists what was made at In; nothing if it is a real directory on its way.
+	// Moves says that In is a real directory, under its own name or parked under a temporary one.
+	Moves bool
+	// Built lists what was made at In.
 	Built []Item
 	// Aside is where what is at Path goes, unless it is exchanged with In; "" if nothing is there.
 	Aside string
 	// Displaced lists what is expected there; nothing if it is a real directory setting out.
 	Displaced []Item
+	// Parent is the inode of the directory that it is expected in.
+	Parent uint64
 }
 
 // Item is a file at or below a step's path.
@@ -80,7 +86,9 @@ type Item struct {
 	Mode        uint32
 	Ino         uint64
 	Size, Mtime int64
-	Hash        bodies.Hash
+	// Hash and Target are enough to make a displaced file again.
+	Hash   bodies.Hash
+	Target string
 }
 
 // ModeChange is a directory's permissions before and during a landing.
@@ -142,9 +150,9 @@ type build struct {
 	change *Change
 }
 
-// Plan turns changes, sorted by Path, into steps. It touches nothing.
+// Plan turns changes, sorted by Path, into steps. It changes nothing.
 func (s *Site) Plan(changes []*Change) *Landing {
-	l := &Landing{Site: s, Journal: Journal{ID: rand.Text()[:10]}, Placed: map[string]realtree.Identity{}}
+	l := &Landing{Site: s, Journal: Journal{ID: rand.Text()[:realtree.TempIDLength]}, Placed: map[string]realtree.Identity{}}
 	leaving, arriving, names := relpath.Set{}, relpath.Set{}, 0
 	// The outermost directory that comes or goes above a path is in one that stays.
 	tempName := func(path string, unsteady relpath.Set) string {
@@ -169,6 +177,10 @@ func (s *Site) Plan(changes []*Change) *Landing {
 		}
 	}
 	for _, origin := range slices.Backward(slices.SortedFunc(maps.Keys(parked), relpath.Compare)) {
+		// It is parked only if its place is needed, or goes away, before it is its turn to move.
+		if parked[origin] = origin; !arriving.Covers(origin) && !leaving.Covers(relpath.Dir(origin)) {
+			continue
+		}
 		parked[origin] = tempName(origin, leaving)
 		l.Steps = append(l.Steps, &Step{Path: origin, Aside: parked[origin]})
 	}
@@ -181,10 +193,11 @@ func (s *Site) Plan(changes []*Change) *Landing {
 		if step == nil || change.New == nil || change.Source != nil {
 			step = &Step{Path: change.Path, Displaced: displaced[change]}
 			if step.Displaced != nil {
-				step.Aside = tempName(change.Path, arriving)
+				parent, _ := s.Real.Lstat(relpath.Dir(change.Real))
+				step.Aside, step.Parent = tempName(change.Path, arriving), parent.Ino
 			}
 			if change.moves() {
-				step.In, step.Ino = parked[change.New.Origin], change.Source.Ino
+				step.In, step.Ino, step.Moves = parked[change.New.Origin], change.Source.Ino, true
 			} else if change.New != nil && change.Source == nil {
 				step.In = tempName(change.Path, arriving)
 			}
@@ -217,7 +230,7 @@ func groupDisplaced(changes []*Change) map[*Change][]Item {
 		}
 		below, _ := relpath.Below(outer.Real, change.Real)
 		old := change.Old
-		groups[outer] = append(groups[outer], Item{below, old.Mode, old.Ino, old.Size, old.Mtime, old.Hash})
+		groups[outer] = append(groups[outer], Item{below, old.Mode, old.Ino, old.Size, old.Mtime, old.Hash, old.Target})
 	}
 	return groups
 }
@@ -234,5 +247,14 @@ func (l *Landing) planAttributes(change *Change) {
 		l.Closed = append(l.Closed, DirChange{change.Path, change.Source.Meta, record.Meta})
 	case change.Source == nil && record.Mode&ownerAccess != ownerAccess:
 		l.Closed = append(l.Closed, DirChange{change.Path, record.Meta, record.Meta})
+	}
+}
+
+// MarkBodies adds the bodies that a roll-back may need.
+func (j *Journal) MarkBodies(used map[bodies.Hash]bool) {
+	for _, step := range j.Steps {
+		for _, item := range step.Displaced {
+			used[item.Hash] = true
+		}
 	}
 }

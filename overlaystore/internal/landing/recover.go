@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -26,9 +27,8 @@ func (s *Site) RollBack(j *Journal) error {
 			}
 		}
 	}
-	parked := j.parked()
 	for _, step := range j.Steps {
-		if step.In != "" && !parked[step.In] {
+		if step.In != "" && !step.Moves {
 			if err := s.removeAll(step.In); err != nil {
 				return failedAt(step.In, err)
 			}
@@ -42,17 +42,6 @@ func (s *Site) RollBack(j *Journal) error {
 		}
 	}
 	return s.sync(j.touchedDirs())
-}
-
-// parked returns the temporary names of real directories that are being moved.
-func (j *Journal) parked() relpath.Set {
-	names := relpath.Set{}
-	for _, step := range j.Steps {
-		if step.Aside != "" && step.Displaced == nil {
-			names[step.Aside] = true
-		}
-	}
-	return names
 }
 
 // displacedAt returns where a step has put what it displaced; "" if it has not, or no longer.
@@ -99,13 +88,49 @@ func (s *Site) takeBack(j *Journal, step *Step) error {
 		}
 	}
 	if aside == "" {
-		return nil
+		return s.rebuild(step)
 	}
 	err = s.move(aside, step.Path)
 	if realtree.Absent(err) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
 		return s.rescue(j, aside, step.Path)
 	}
 	return err
+}
+
+// rebuild makes what a step displaced again from the bodies, if nothing is left of it: after a crash
+// the temporary names look like junk, and git clean removes them.
+func (s *Site) rebuild(step *Step) error {
+	parent, err := s.Real.Lstat(relpath.Dir(step.Path))
+	if err != nil || step.Displaced == nil || parent.Ino != step.Parent {
+		return err
+	}
+	if stat, err := s.Real.Lstat(step.Path); err != nil || stat.Exists() {
+		return err
+	}
+	// Under the name that the next attempt clears away, so that a crash leaves no half of a file.
+	draft := step.Aside + "0000000"
+	if err := s.removeAll(draft); err != nil {
+		return err
+	}
+	unsynced := relpath.Set{}
+	for _, item := range step.Displaced {
+		path := relpath.Join(draft, item.Path)
+		record := &layer.Record{
+			Meta: layer.Meta{Mode: item.Mode, UID: parent.UID, GID: parent.GID, Target: item.Target},
+			Body: item.Hash, Size: item.Size, Atime: item.Mtime, Mtime: item.Mtime,
+		}
+		if _, err := s.make(path, record, ""); err != nil {
+			return err
+		}
+		if record.IsRegular() || record.IsDir() {
+			unsynced[path] = true
+		}
+	}
+	if err := s.sync(unsynced); err != nil {
+		return err
+	}
+	s.Notify(fmt.Sprintf("%q had gone while a commit was unfinished, and was made again from the store.", step.Path))
+	return s.move(draft, step.Path)
 }
 
 // exchangeBack undoes an exchange, and makes sure that it did not catch a file saved just then.

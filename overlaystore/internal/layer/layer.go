@@ -87,12 +87,13 @@ func (l *Layer) MarkBodies(used map[bodies.Hash]bool) {
 }
 
 // Normalize makes the layer a tree after slots were added or removed: every change gets the
-// directories that lead to it, and holders that lead nowhere go. It returns a path that cannot be
+// directories that lead to it, and holders and soft records that have lost
+// their place go. It returns a path that cannot be
 // made to fit, or "".
 func (l *Layer) Normalize() (misfit string) {
 	needed := relpath.Set{relpath.Top: true}
 	var holders []string
-	homes := map[string]bool{}
+	homes, mapping := map[string]bool{}, l.Mapping()
 	for _, slot := range l.Slots() {
 		if slot.Node != nil && slot.Node.IsDir() && slot.Node.Origin != "" {
 			if homes[slot.Node.Origin] && !slot.Holder() {
@@ -103,9 +104,9 @@ func (l *Layer) Normalize() (misfit string) {
 		switch {
 		case slot.Holder():
 			holders = append(holders, slot.Path)
-		case slot.Node != nil:
-			needed.AddAbove(slot.Path)
-		case !slot.Buried && l.Bases[relpath.Dir(slot.Real)] == nil:
+		case slot.Node != nil && slot.Node.Soft && (slot.Real == "" || slot.Base != nil || !mapping.shows(relpath.Dir(slot.Real))):
+			delete(l.Nodes, slot.Path)
+		case slot.Node != nil, !slot.Buried && mapping.shows(relpath.Dir(slot.Real)):
 			needed.AddAbove(slot.Path)
 		}
 	}

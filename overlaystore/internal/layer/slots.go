@@ -126,6 +126,16 @@ func (m *Mapping) ViewDir(dir string) string {
 	return found
 }
 
+// shows reports whether a real directory is in the view, neither deleted nor replaced.
+func (m *Mapping) shows(dir string) bool {
+	for above := range relpath.Upward(dir) {
+		if m.layer.Bases[above] != nil {
+			return m.homes[above] != ""
+		}
+	}
+	return true
+}
+
 // Slots pairs the nodes with the bases, parents first.
 func (l *Layer) Slots() []*Slot {
 	m := l.Mapping()

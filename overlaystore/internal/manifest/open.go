@@ -46,6 +46,7 @@ func (e *FormatError) Error() string {
 // Open opens the manifest in dir, or creates it.
 func Open(dir string) (*Manifest, error) {
 	m := &Manifest{dir: dir, unsynced: map[string]bool{}, held: map[string]bool{}}
+	m.MakeRoom()
 	if err := m.openBolt(); err != nil {
 		return nil, err
 	}

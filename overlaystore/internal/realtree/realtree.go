@@ -13,8 +13,18 @@ import (
 	"stagefs/overlaystore/internal/relpath"
 )
 
-// TempPrefix starts the name of everything that a commit builds or sets aside. Views hide these.
-const TempPrefix = ".stagefs-tmp-"
+// TempPrefix starts the name of everything that a commit builds or sets aside. It goes on with an ID
+// of TempIDLength characters, a dash and a number.
+const (
+	TempPrefix   = ".stagefs-tmp-"
+	TempIDLength = 10
+)
+
+// IsTemp reports whether a name is one of a commit's. Views hide these.
+func IsTemp(name string) bool {
+	rest, prefixed := strings.CutPrefix(name, TempPrefix)
+	return prefixed && len(rest) > TempIDLength+1 && rest[TempIDLength] == '-' && strings.Trim(rest[TempIDLength+1:], "0123456789") == ""
+}
 
 // Tree is an open workspace.
 type Tree struct {

@@ -3,7 +3,6 @@ package realtree
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -162,7 +161,7 @@ func (t *Tree) HardLinks() map[uint64][]string {
 		entries, _ := t.List(dir)
 		for _, entry := range entries {
 			switch path := relpath.Join(dir, entry.Name); {
-			case strings.HasPrefix(entry.Name, TempPrefix):
+			case IsTemp(entry.Name):
 			case entry.IsDir():
 				search(path)
 			case entry.Nlink > 1:

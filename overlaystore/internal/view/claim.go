@@ -16,16 +16,19 @@ import (
 type version struct {
 	Ino         uint64
 	Size, Mtime int64
+	// Presumed marks what the kernel had cached when the period began. A read that is seen replaces it.
+	Presumed bool
 }
 
 func versionOf(identity realtree.Identity) version {
-	return version{identity.Ino, identity.Size, identity.Mtime}
+	return version{Ino: identity.Ino, Size: identity.Size, Mtime: identity.Mtime}
 }
 
 // newBase describes the real file as the view has shown it.
 func (v *View) newBase(n *node, path string) *layer.Base {
 	base := &layer.Base{Meta: n.Meta, Identity: n.Seen, ChangedAt: now()}
 	if first, read := v.reads[path]; read {
+		first.Presumed = false
 		base.EditedMeanwhile = first != versionOf(n.Seen)
 	}
 	return base
@@ -50,7 +53,7 @@ func (v *View) claim(n *node) error {
 	if int(n.realLinks) > len(n.links) {
 		v.findLinks(n)
 	}
-	var text bodies.Hash
+	text := n.Body
 	if n.IsRegular() && n.Borrowed {
 		var err error
 		if text, err = v.keepText(n); err != nil {
@@ -71,11 +74,42 @@ func (v *View) claim(n *node) error {
 	n.Mtime = v.shownMtime(n)
 	n.Origin, n.Soft, n.ChangedAt = origin, false, now()
 	v.stage(n)
-	if v.save(n); text.Known() || !n.IsRegular() {
+	if v.save(n); n.Borrowed && (text.Known() || !n.IsRegular()) {
 		v.unborrow(n, text)
 	} else if n.Borrowed {
 		v.staleNode(n, Attributes) // from now on they are promised only briefly
 	}
+	return nil
+}
+
+// readopt gives a file its name back when a program changes it after the real tree replaced it. A
+// local disk would let that write vanish. Here it is staged against the version that the program
+// has, so that commit merges it; where that version is gone, the change fails.
+func (v *View) readopt(n *node) error {
+	e := n.lostName
+	if e == nil || n.named() {
+		return nil
+	}
+	d, path := e.parent, n.Origin
+	var successor *node
+	if current := d.dir.entries[e.name]; current != nil {
+		successor = current.node
+	}
+	if path == "" || d.realPath(e.name) != path || v.bases[path] != nil || successor != nil && (successor.dir != nil || !v.mirrors(successor)) {
+		return unix.ESTALE
+	}
+	file, err := v.open(n)
+	if err != nil {
+		return err
+	}
+	file.Release()
+	v.staleName(d, e.name, successor)
+	if successor != nil && successor.IsRegular() {
+		successor.lostName = e
+	}
+	n.lostName, n.Origin, n.realLinks, n.Ino = nil, "", 0, v.freeIno(n.Ino)
+	v.put(d, e.name, n)
+	v.staleNode(n, Attributes)
 	return nil
 }
 

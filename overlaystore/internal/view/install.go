@@ -1,6 +1,7 @@
 package view
 
 import (
+	"errors"
 	"maps"
 	"slices"
 
@@ -50,6 +51,11 @@ func (v *View) install(t Transition) error {
 	}
 	v.eachStaged(relpath.Top, v.root, func(path string, n *node) { in.before[path] = n })
 	v.chooseNodes(in)
+	for n, record := range in.records {
+		if record.Work != 0 && (!n.staged || n.Work != record.Work) {
+			return errors.New("a file that is being written would lose its content; nothing was changed")
+		}
+	}
 
 	v.flush()
 	v.logInstallation(in)
@@ -65,9 +71,6 @@ func (v *View) install(t Transition) error {
 	v.place(in)
 	v.bases = maps.Clone(t.Next.Bases)
 	v.setState(t.State)
-	if t.ForgetReads {
-		clear(v.reads)
-	}
 	// All of that is in the manifest already.
 	for _, n := range v.dirty {
 		n.dirty = false
@@ -75,7 +78,9 @@ func (v *View) install(t Transition) error {
 	v.dirty = v.dirty[:0]
 	v.batch.Reset()
 
-	v.rescanInstalled(in)
+	if v.rescanInstalled(in); t.ForgetReads {
+		v.restartReads()
+	}
 	v.revision.Add(1)
 	return nil
 }
@@ -180,9 +185,6 @@ func (v *View) logInstallation(in *installation) {
 		}
 	}
 	saveGob(v, stateKey, in.State)
-	if in.ForgetReads {
-		v.batch.Delete(v.key(readsKey, 0, ""))
-	}
 	if in.Also != nil {
 		in.Also(&v.batch)
 	}

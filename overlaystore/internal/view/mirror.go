@@ -1,8 +1,6 @@
 package view
 
 import (
-	"strings"
-
 	"golang.org/x/sys/unix"
 
 	"stagefs/overlaystore/internal/bodies"
@@ -113,7 +111,7 @@ func (v *View) refresh(d *node, name string, written bool) {
 // reconcile makes a name agree with what the real directory has, where the session has not changed it.
 func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool) {
 	path := d.realPath(name)
-	if v.bases[path] != nil || strings.HasPrefix(name, realtree.TempPrefix) {
+	if v.bases[path] != nil || realtree.IsTemp(name) {
 		stat = realtree.Stat{}
 	}
 	e := d.dir.entries[name]
@@ -123,7 +121,10 @@ func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool)
 			e.shadows = stat.Exists() && !v.mirrors(e.node)
 			return
 		}
-		wasRead = e.node.read
+		wasRead = e.node.cached
+		if !v.installing && e.node.IsRegular() {
+			e.node.lostName = e
+		}
 		e.node.realLinks -= min(e.node.realLinks, 1)
 		v.staleName(d, name, e.node)
 		v.remove(e)
@@ -141,7 +142,7 @@ func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool)
 		// It may be replaced again before its reader gets to it.
 		if wasRead && n.IsRegular() {
 			if file, err := v.openSource(n); err == nil {
-				n.read = true
+				n.cached = true
 				file.Release()
 			}
 		}

@@ -200,6 +200,12 @@ func (a Access) Remove(dir uint64, name string, isDir bool) error {
 	if err := v.beforeChange(d, name); err != nil {
 		return err
 	}
+	// Objects that the owner adds later would not show, so neither may the commits that need them.
+	if n.dir != nil && d.name() == "objects" && gitDir(d) != nil && v.mirrors(n) {
+		if err := v.beforeChange(d.parent(), "HEAD"); err != nil {
+			return err
+		}
+	}
 	if e.node != n {
 		return unix.ESTALE // pinning found it replaced
 	}

@@ -21,6 +21,8 @@ type node struct {
 	links []*entry
 	dir   *directory // nil unless it is one
 	file  *fdcache.File
+	// lostName is the name that a mirror had until the real tree replaced or removed its file.
+	lostName *entry
 	// lookups counts the references that the kernel holds, and holds those of other callers.
 	lookups, holds uint64
 	// birth tells the real file from a later one with its inode number; 0 if unknown.
@@ -32,7 +34,8 @@ type node struct {
 	generation uint32
 	staged     bool
 	dirty      bool
-	read       bool
+	// cached says that the kernel may have pages of it.
+	cached bool
 	// workShared says that the working file is a body too: a seal was interrupted.
 	workShared bool
 	// ignoreKnown says that ignored has been asked of the policy.

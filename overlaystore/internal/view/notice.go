@@ -60,7 +60,7 @@ func (v *View) Detach() {
 	defer v.unlock()
 	v.kernel, v.notices = nil, nil
 	for _, n := range v.nodes {
-		n.lookups, n.read = 0, false
+		n.lookups, n.cached = 0, false
 		v.releaseIfUnused(n)
 	}
 	if v.holds == 0 && v.observer == nil {

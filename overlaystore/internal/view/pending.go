@@ -90,6 +90,18 @@ func (v *View) shownMtime(n *node) int64 {
 func (v *View) ForgetReads() {
 	v.mu.Lock()
 	defer v.unlock()
+	v.restartReads()
+}
+
+// restartReads cannot simply forget: the next read of a file in the kernel's cache will not be seen.
+func (v *View) restartReads() {
 	clear(v.reads)
 	v.batch.Delete(v.key(readsKey, 0, ""))
+	for _, n := range v.nodes {
+		if n.cached && n.lookups > 0 && n.Borrowed && v.mirrors(n) {
+			presumed := versionOf(n.Seen)
+			presumed.Presumed = true
+			v.reads[n.source()] = presumed
+		}
+	}
 }

@@ -55,6 +55,9 @@ func (v *View) beforeChange(d *node, name string) error {
 
 // beforeNodeChange prepares the session for a change to the node itself.
 func (v *View) beforeNodeChange(n *node) error {
+	if err := v.readopt(n); err != nil {
+		return err
+	}
 	for _, e := range n.links {
 		if err := v.beforeChange(e.parent, e.name); err != nil {
 			return err

@@ -96,10 +96,9 @@ func (a Access) openForReading(id uint64) (*fdcache.File, error) {
 	}
 	size := n.Size
 	file, err := v.open(n)
-	if err == nil && v.mirrors(n) {
-		n.read = true
+	if n.cached = true; err == nil && v.mirrors(n) {
 		path := n.source()
-		if _, noted := v.reads[path]; !noted {
+		if first, noted := v.reads[path]; !noted || first.Presumed {
 			v.reads[path] = versionOf(n.Seen)
 		}
 	}

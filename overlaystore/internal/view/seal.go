@@ -140,10 +140,20 @@ func (v *View) Release(record *layer.Record, realPath string) (released bool) {
 		return false
 	}
 	v.setBase(realPath, nil)
-	v.borrow(n, base.Identity)
-	n.Soft = true
-	v.save(n)
-	v.refresh(n.parent(), n.name(), false)
+	e := n.links[0]
+	if stat, _ := v.Real.Lstat(realPath); stat.Identity == base.Identity {
+		v.borrow(n, base.Identity)
+		n.Soft = true
+		v.save(n)
+	} else {
+		// The real file has moved on. A program that has this one open keeps what it wrote.
+		v.staleName(e.parent, e.name, n)
+		v.remove(e)
+		if n.Origin, n.Seen = realPath, base.Identity; n.IsRegular() {
+			n.lostName = e
+		}
+	}
+	v.refresh(e.parent, e.name, false)
 	return true
 }
 

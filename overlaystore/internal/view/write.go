@@ -118,7 +118,7 @@ func (v *View) createWork(path string) (int, error) {
 // edited records a change of content.
 func (a Access) edited(n *node, size int64) {
 	at := now()
-	n.Size, n.Mtime, n.Ctime, n.blocks = size, at, at, -1
+	n.Size, n.Mtime, n.Ctime, n.blocks, n.cached = size, at, at, -1, true
 	a.changedNode(n, Content)
 }
 
