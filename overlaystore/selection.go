@@ -162,6 +162,14 @@ func (sv *survey) toCommit(selection Selection) map[*item]bool {
 			set.add(it)
 		}
 	}
+	// A path below a moved directory has a new place even if nothing else about it changed.
+	for path := range sc.named {
+		for above := range relpath.Above(path) {
+			if dir := sv.byPath[above]; dir != nil && dir.Moved() && (dir.class == plain || selection.Ignored) {
+				set.add(dir)
+			}
+		}
+	}
 	set.close(func(it *item) {
 		sv.otherEnds(it, moves, set.add)
 		// The names of a hard link land together, and so stay one file.

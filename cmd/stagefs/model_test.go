@@ -36,7 +36,7 @@ type model struct {
 func TestModel(t *testing.T) {
 	t.Parallel()
 	if os.Getenv("STAGEFS_SOAK") == "" {
-		for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "60", "nofailfile": "true"} {
+		for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "60", "nofailfile": "true", "shrinktime": "1s"} {
 			noError(t, flag.Set("rapid."+name, value))
 		}
 	}
