@@ -42,12 +42,16 @@ func glyphAt(text string, column int) glyph {
 	return glyph{shown, size, len(shown), true}
 }
 
-// fitting returns how many bytes of a line go on one row. It is at least one character.
+// fitting returns how many bytes of a line go on one row: at least one character, and whole words
+// unless that wastes half the row.
 func fitting(text string, width int) int {
 	at := 0
 	for column := 0; at < len(text); {
 		g := glyphAt(text[at:], column)
 		if column += g.width; column > width && at > 0 {
+			if space := strings.LastIndexAny(text[:at], " .,("); space >= at/2 {
+				return space + 1
+			}
 			break
 		}
 		at += g.size

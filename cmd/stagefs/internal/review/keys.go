@@ -9,7 +9,7 @@ import (
 
 const keysHelp = `j k ↓ ↑      move; in the diff, scroll through a hunk and on to the next
 enter l →    open a directory, or go to the file's hunks
-esc h ←      close a directory, or go back to the files; tab goes both ways
+h ← esc      close a directory, or go back to the files; tab goes both ways
 ] [          next and previous file
 space b      page the diff down and up; g and G go to the first and last
 
@@ -18,7 +18,7 @@ d            mark it to discard, and go on
 s            skip it: take back its mark, and go on
 A D          accept or discard the whole file, from among its hunks
 x            split the hunk into smaller ones
-c            apply the marks: commit what is accepted, discard the others
+c            apply the marks, after asking; what has none stays staged
 
 /            filter the files by name; in the diff, find text, then n and N
 e            open the staged file in $VISUAL or $EDITOR

@@ -13,6 +13,7 @@ package review
 import (
 	"context"
 	"errors"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 	"github.com/charmbracelet/colorprofile"
@@ -80,6 +81,10 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		next = message()
 	case tea.KeyPressMsg:
 		next = m.press(message)
+	case tea.PasteMsg:
+		if m.searching {
+			m.setQuery(m.query() + strings.TrimSpace(strings.ReplaceAll(message.Content, "\n", " ")))
+		}
 	case tea.WindowSizeMsg:
 		m.width, m.height = message.Width, message.Height
 	case tea.ColorProfileMsg:

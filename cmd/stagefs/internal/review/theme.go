@@ -65,8 +65,8 @@ func themeFor(profile colorprofile.Profile, background *tea.BackgroundColorMsg) 
 	return theme{
 		bar: "48;5;254", cursor: tint("153", "196;222;255"), idleCursor: "48;5;254", dim: "38;5;242", accent: "38;5;26",
 		green: "38;5;28", red: "38;5;160", yellow: "38;5;130",
-		added:   lineStyle{line: tint("194", "226;250;230"), word: tint("157", "164;232;178")},
-		removed: lineStyle{line: tint("224", "255;233;231"), word: tint("217", "255;188;184")},
+		added:   lineStyle{line: tint("194", "226;250;230"), word: tint("157", "164;232;178") + ";38;5;16"},
+		removed: lineStyle{line: tint("224", "255;233;231"), word: tint("217", "255;188;184") + ";38;5;16"},
 		syntax: [...]display.Style{
 			syntax.Comment: "38;5;241", syntax.String: "38;5;23", syntax.Literal: "38;5;130", syntax.Keyword: "38;5;90", syntax.Call: "38;5;25",
 		},

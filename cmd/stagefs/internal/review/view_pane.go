@@ -99,23 +99,23 @@ func (m *model) drawHeading(index, width int) string {
 
 func (m *model) drawCode(row paneRow, found bool, width int) string {
 	t, line := m.theme, row.line
-	look, signStyle := lineStyle{}, display.Style("")
+	look, signStyle := lineStyle{}, t.dim
 	switch line.Sign {
 	case '+':
 		look, signStyle = t.added, t.green
 	case '-':
 		look, signStyle = t.removed, t.red
 	}
-	number, numberStyle := "", t.dim
+	number, sign, numberStyle := "", "↪", t.dim
 	if row.start == 0 {
-		number = strconv.Itoa(line.Number)
+		number, sign = strconv.Itoa(line.Number), string(line.Sign)
 	}
 	if found {
 		numberStyle = t.yellow.With(reverse)
 	}
 	s := strip{background: look.line}
 	s.add(numberStyle, fmt.Sprintf("%*s", m.pane.digits, number))
-	s.add(signStyle, " "+string(line.Sign)+" ")
+	s.add(signStyle, " "+sign+" ")
 	run, runStyle := "", display.Style("")
 	for at, column := row.start, 0; at < row.end; {
 		g, style := glyphAt(line.Text[at:], column), display.Style("")
