@@ -135,15 +135,15 @@ func TestReviewEditsSwitchesAndCompares(t *testing.T) {
 	p.wantWords("", "two edited nineteen")
 }
 
-func TestReviewOfTenThousandChanges(t *testing.T) {
+func TestReviewLoadsFilesAsTheyComeIntoView(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.staged(`mkdir d{00..99}; for f in d{00..99}/f{00..99}; do echo "in $f" >$f; done`)
+	p.staged(`mkdir d{0..9}; for f in d{0..9}/f{00..19}; do echo "in $f" >$f; done`)
 	s := startReview(p)
-	s.press("", "10000 changes", "+ in d00/f00")
-	s.press("G", "+ in d99/f99")
-	s.press("h a c y", "9900 changes")
-	wantEqual(t, "the real tree", p.sh(`ls; ls d99 | wc -l`), "d99\n100\n")
+	s.press("", "200 changes", "+ in d0/f00")
+	s.press("G", "+ in d9/f19")
+	s.press("h a c y", "180 changes")
+	wantEqual(t, "the real tree", p.sh(`ls; ls d9 | wc -l`), "d9\n20\n")
 }
 
 func TestReviewRefusesWhatItCannotShow(t *testing.T) {

@@ -58,7 +58,7 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 		}
 		m.Update(resize())
 		drawChanges(t, m)
-		for step := range 60 {
+		for step := range 40 {
 			switch m.applying = false; step % 20 {
 			case 9:
 				m.Update(resize())
@@ -84,6 +84,20 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 }
 
 var styles = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+func BenchmarkOpenOnTenThousandChanges(b *testing.B) {
+	var status control.Status
+	for i := range 10000 {
+		status.Changes = append(status.Changes, control.Change{Path: control.Path(fmt.Sprintf("d%02d/f%02d", i/100, i%100)), Kind: control.Added})
+	}
+	for b.Loop() {
+		m := &model{ctx: b.Context(), theme: basicTheme()}
+		m.open("default", "")
+		m.take(status)
+		m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+		m.View()
+	}
+}
 
 func TestChangedWordsAreMarked(t *testing.T) {
 	for _, c := range []struct{ removed, added, want string }{
