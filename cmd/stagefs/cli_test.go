@@ -103,7 +103,7 @@ func TestJSONShapes(t *testing.T) {
 	p.staged(`echo new > f`)
 	var listed struct{ Changes []json.RawMessage }
 	p.decode(&listed, "status")
-	wantEqual(t, "a change", jsonShape(t, string(listed.Changes[0])), "bytes_added bytes_removed conflict edited_meanwhile ignored kind old_path path")
+	wantEqual(t, "a change", jsonShape(t, string(listed.Changes[0])), "bytes_added bytes_removed conflict edited_meanwhile ignored kind old_path path version")
 	p.stagefs("discard")
 	wantEqual(t, "undo", jsonShape(t, p.stagefs("undo", "--json")), "merged_paths operation undone_paths")
 }
