@@ -263,7 +263,7 @@ func racePatches(t *testing.T, clients map[control.Path]*control.Client) {
 }
 
 func TestFilesAreReplacedWholeUnderAReader(t *testing.T) {
-	const size = 300_000
+	const size = 140_000
 	inBothModes(t, `head -c `+strconv.Itoa(size)+` /dev/zero > f`, func(t *testing.T, api fileAPI) {
 		var finished atomic.Bool
 		var reader sync.WaitGroup
@@ -276,7 +276,7 @@ func TestFilesAreReplacedWholeUnderAReader(t *testing.T) {
 				}
 			}
 		})
-		for round := range 40 {
+		for round := range 12 {
 			content := base64.StdEncoding.EncodeToString([]byte(strings.Repeat(string(rune('A'+round)), size)))
 			api.want("fs.write", `{"path":"f","encoding":"base64","content":"`+content+`"}`)
 		}

@@ -93,7 +93,7 @@ func (c *call) resolve(name string, followLast bool) (place, error) {
 		}
 		// Under run the view is at the project's own path, so such a link stays in it.
 		if path.IsAbs(target) {
-			inside := false
+			var inside bool
 			if target, inside = strings.CutPrefix(target+"/.", c.config.Root+"/"); !inside {
 				return nil, errEscapes
 			}
