@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"stagefs/control"
 )
@@ -114,7 +115,9 @@ func (b *backgroundTurn) finish(want int) outcome {
 	b.p.t.Helper()
 	ended := make(chan error, 1)
 	go func() { ended <- b.Wait() }()
-	if !eventually(b.p.timeout, func() bool { return len(ended) > 0 }) {
+	select {
+	case <-ended:
+	case <-time.After(b.p.timeout):
 		b.p.t.Fatalf("the turn is still running:\n%s", b.progress())
 	}
 	if got := b.ProcessState.ExitCode(); got != want {
