@@ -23,7 +23,7 @@ TAGS ?= failpoints
 test_build := -tags $(TAGS) $(if $(filter 1,$(RACE)),-race)
 test_binary := $(CURDIR)/.tools/test$(if $(filter 1,$(RACE)),-race)/stagefs
 
-.PHONY: all build install dist demo test test-agents bench lint clean
+.PHONY: all build install dist demo test test-agents soak bench bench-scale lint clean
 
 all: build $(BIN)/share
 
@@ -70,11 +70,19 @@ test-agents:
 	@scripts/setup agents
 	STAGEFS_TEST_OFFLINE=1 $(MAKE) --no-print-directory test TAGS=failpoints,agents PKG=./cmd/stagefs RUN='$(or $(value RUN),TestRealAgent)'
 
+# The tests that run briefly in `make test`, for long and with fresh seeds.
+soak:
+	STAGEFS_SOAK=1 RAPID_CHECKS=$(or $(RAPID_CHECKS),300) $(MAKE) test PKG=./cmd/stagefs RACE=1 TESTFLAGS='-v -timeout 4h' \
+		RUN='TestSoak|TestModel|TestRandomKillsLeaveAllOrNothing|TestPowerLoss'
+
 # `make bench BENCHFLAGS=-h` lists the options.
 bench: build
 	@scripts/setup bench
 	@go build -o .tools/bench ./scripts/bench
 	@scripts/unprivileged .tools/bench $(BENCHFLAGS)
+
+bench-scale:
+	@$(MAKE) --no-print-directory bench BENCHFLAGS='-scale $(BENCHFLAGS)'
 
 lint: $(GOLANGCI_LINT)
 	$(GOLANGCI_LINT) run

@@ -20,6 +20,7 @@ type options struct {
 	rows                    []string
 	systems                 []system
 	repeats                 int
+	scale                   bool
 }
 
 func main() {
@@ -45,7 +46,11 @@ func parseFlags() (options, error) {
 	flag.IntVar(&opts.repeats, "repeats", 5, "samples for each median")
 	flag.StringVar(&opts.binary, "binary", "bin/stagefs", "the stagefs `program` to measure")
 	flag.StringVar(&opts.trees, "trees", "", "keep the input trees in `DIR`, and reuse them next time")
+	flag.BoolVar(&opts.scale, "scale", false, "measure stagefs alone on large inputs; the rows are then "+strings.Join(scaleRows(), ", "))
 	flag.Parse()
+	if opts.scale {
+		rowNames = scaleRows()
+	}
 	switch {
 	case flag.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q", flag.Arg(0))
@@ -88,6 +93,9 @@ func run(opts options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, b.close()) }()
+	if opts.scale {
+		return b.measureScale()
+	}
 	for _, s := range scenarios {
 		if slices.ContainsFunc(s.steps, func(st step) bool { return slices.Contains(opts.rows, st.row) }) {
 			if err = b.measure(s); err != nil {
