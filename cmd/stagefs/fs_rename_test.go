@@ -19,6 +19,14 @@ print(read("vendor/attic/left/pad/main.c"))`),
 		script: `echo early >> app/1; rm app/x/3; mv app srv; echo late >> srv/2; mv srv/y/z srv/x/; mv srv/x/4 four
 			mkdir app; echo fresh > app/2; grep -r '' . | sort`,
 	}, {
+		name: "a replaced file's other names get a new ctime",
+		base: `echo old > replaced; ln replaced twin; echo new > f`,
+		script: python(`
+before = os.stat("twin").st_ctime_ns
+time.sleep(0.05)
+os.rename("f", "replaced")
+print(os.stat("twin").st_ctime_ns > before, os.stat("twin").st_nlink)`),
+	}, {
 		name:   "a directory moves away and back",
 		base:   `mkdir -p d/e; echo 1 > d/e/f`,
 		script: `mv d t; echo 2 > t/e/g; mv t d;` + listTree,

@@ -117,6 +117,8 @@ func (a Access) rename(m move) error {
 	if m.other != nil {
 		kind = Modified
 		v.succeed(m.n, m.other, soft)
+		m.other.Ctime = now() // its other names show that it has lost one
+		v.save(m.other)
 	}
 	v.keepBase(m.to, m.newName)
 	v.put(m.to, m.newName, m.n)
