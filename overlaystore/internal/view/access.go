@@ -41,8 +41,14 @@ func (v *View) directory(id uint64) (*node, error) {
 }
 
 // Lookup finds a name. If there is none the Attr has ID 0, and says how long that may be believed.
-func (a Access) Lookup(dir uint64, name string) (Attr, error) {
+func (a Access) Lookup(dir uint64, name string) (attr Attr, err error) {
 	v := a.v
+	oldPages := false
+	defer func() {
+		if oldPages {
+			v.dropPages(attr.ID)
+		}
+	}()
 	v.mu.Lock()
 	defer v.unlock()
 	d, err := v.directory(dir)
@@ -57,6 +63,10 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 		return Attr{Volatile: v.promiseBriefly(v.volatile(d))}, nil
 	}
 	a.hold(e.node)
+	// With no watch, this lookup is what finds an edit, and the caller's read could overtake the notice.
+	if a.source == FromMount && v.volatile(d) {
+		oldPages, e.node.oldPages = e.node.oldPages, false
+	}
 	return v.attr(e.node), nil
 }
 

@@ -61,7 +61,7 @@ func (v *View) follow(n *node, stat realtree.Stat, written bool) {
 	unexplained := n.Seen.Ctime != 0 && stat.Mode == n.Mode && stat.Nlink == n.realLinks
 	what := Attributes
 	if written || unexplained || stat.Size != n.Seen.Size || stat.Mtime != n.Seen.Mtime {
-		what = Content
+		what, n.oldPages = Content, n.lookups > 0
 	}
 	if n.staged && !n.Soft {
 		n.Size, n.Mtime, n.Seen, n.birth, n.blocks = stat.Size, max(n.Mtime, stat.Mtime), stat.Identity, stat.Birth, stat.Blocks

@@ -36,6 +36,8 @@ type node struct {
 	dirty      bool
 	// cached says that the kernel may have pages of it.
 	cached bool
+	// oldPages says that the real content has changed since the kernel last looked the node up.
+	oldPages bool
 	// workShared says that the working file is a body too: a seal was interrupted.
 	workShared bool
 	// ignoreKnown says that ignored has been asked of the policy.
