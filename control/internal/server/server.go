@@ -163,10 +163,12 @@ func (s *Server) writeRecord(mounts []workspace.MountRecord) error {
 func (s *Server) Run() error {
 	ticker := time.NewTicker(min(2*time.Second, s.settings.idle, s.settings.linger))
 	defer ticker.Stop()
+	var memory trimmer
 	for {
 		select {
 		case <-ticker.C:
 			s.upkeep()
+			memory.tick()
 		case <-s.life.Done():
 			return s.shutDown()
 		}
