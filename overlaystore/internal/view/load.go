@@ -28,8 +28,10 @@ func Open(shared *Shared, session uint64, isNew bool) (*View, error) {
 		queue: watch.NewQueue(), noticed: make(chan struct{}, 1),
 		nodes: map[uint64]*node{}, byIno: map[uint64]*node{}, bases: map[string]*layer.Base{},
 		reads: map[string]version{}, backdated: map[*node]bool{},
-		lastID: RootID, lastWork: uint64(now()), epoch: 1,
+		lastID: RootID, epoch: 1,
 	}
+	v.supply.spares = make(chan emptyWork, spareSize)
+	v.supply.last.Store(uint64(now()))
 	v.revision.Store(uint64(time.Now().UnixMicro()))
 	v.root = v.newNode(layer.Record{ID: RootID, Ino: top.Ino, Meta: layer.MetaOf(top), Origin: relpath.Top})
 	v.root.take(top)
@@ -132,7 +134,8 @@ func (v *View) loadWork() error {
 	owners := map[uint64]*node{}
 	for _, n := range v.nodes {
 		if n.Work != 0 {
-			owners[n.Work], v.lastWork = n, max(v.lastWork, n.Work)
+			owners[n.Work] = n
+			v.supply.last.Store(max(v.supply.last.Load(), n.Work))
 		}
 	}
 	for _, file := range files {

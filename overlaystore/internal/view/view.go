@@ -58,6 +58,9 @@ type View struct {
 	workDir  string
 	device   uint64
 	revision atomic.Uint64
+	supply   workSupply
+	// background is the refilling of supply.
+	background sync.WaitGroup
 
 	queue      *watch.Queue
 	applying   sync.Mutex // held from taking events off the queue until they are applied
@@ -68,14 +71,13 @@ type View struct {
 	// gate is held shared by every change, and exclusively by Freeze.
 	gate sync.RWMutex
 
-	mu       sync.Mutex // guards the fields below, and every node, entry and directory
-	root     *node
-	nodes    map[uint64]*node // by ID: those with a name, or that somebody still holds
-	byIno    map[uint64]*node // those with a name
-	bases    map[string]*layer.Base
-	lastID   uint64
-	lastWork uint64
-	state    State
+	mu     sync.Mutex // guards the fields below, and every node, entry and directory
+	root   *node
+	nodes  map[uint64]*node // by ID: those with a name, or that somebody still holds
+	byIno  map[uint64]*node // those with a name
+	bases  map[string]*layer.Base
+	lastID uint64
+	state  State
 	// epoch rises when state.Positions is cleared.
 	epoch uint64
 	// reads has the version of each real file that the session first read.
@@ -147,6 +149,7 @@ func (v *View) Freeze() (thaw func()) {
 func (v *View) Close() {
 	v.stop()
 	defer v.Freeze()()
+	v.background.Wait()
 	v.mu.Lock()
 	defer v.unlock()
 	for _, n := range v.nodes {

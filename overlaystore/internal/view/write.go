@@ -3,7 +3,6 @@ package view
 import (
 	"errors"
 	"math"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -80,39 +79,27 @@ func (v *View) copyUp(n *node, keep int64) error {
 		}
 		defer source.Release()
 	}
-	v.lastWork++
-	work, size, fd := v.lastWork, min(n.Size, keep), -1
+	size := min(n.Size, keep)
+	var work emptyWork
 	err := v.unlocked(func() (err error) {
-		path := v.Manifest.Path(v.WorkFile(work))
-		if fd, err = v.createWork(path); err != nil || size == 0 {
+		if work, err = v.takeWork(); err != nil || size == 0 {
 			return err
 		}
-		if err = bodies.Copy(fd, source.FD, size); err != nil {
-			return errors.Join(err, unix.Close(fd), unix.Unlink(path))
+		if err = bodies.Copy(work.fd, source.FD, size); err != nil {
+			v.deleteWork(work)
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return err
 	}
 	v.unborrow(n, bodies.Hash{})
-	n.Work, n.Size, n.file = work, size, v.Files.Add(fd)
+	n.Work, n.Size, n.file = work.number, size, v.Files.Add(work.fd)
 	n.file.Release()
 	if n.staged {
-		v.batch.Created(v.WorkFile(work), size)
+		v.batch.Created(v.WorkFile(n.Work), size)
 	}
 	return nil
-}
-
-func (v *View) createWork(path string) (int, error) {
-	const flags = unix.O_RDWR | unix.O_CREAT | unix.O_EXCL | unix.O_CLOEXEC | unix.O_NOATIME
-	fd, err := unix.Open(path, flags, 0o600)
-	if errors.Is(err, unix.ENOENT) {
-		if err = os.MkdirAll(v.Manifest.Path(v.workDir), 0o700); err == nil {
-			fd, err = unix.Open(path, flags, 0o600)
-		}
-	}
-	return fd, err
 }
 
 // edited records a change of content.
