@@ -3,8 +3,8 @@
 //
 // A round trip to this process costs about 20 µs, so the mount is fast by not being asked:
 //
-//   - OPEN, OPENDIR and FLUSH answer ENOSYS, after which the kernel stops sending them. There are no
-//     file handles and no RELEASE. I/O goes by node, and an unlinked file lives until FORGET.
+//   - OPEN, CREATE, OPENDIR and FLUSH answer ENOSYS, after which the kernel stops sending them. There
+//     are no file handles and no RELEASE. I/O goes by node, and an unlinked file lives until FORGET.
 //   - The kernel keeps names, missing names, attributes, listings, link targets and pages until the
 //     view takes them back. Only where the real tree cannot be watched do they expire.
 //   - The kernel checks permissions and keeps locks itself.

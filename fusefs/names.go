@@ -20,21 +20,15 @@ func newNode(in *fuse.InHeader, mode uint32) overlaystore.NewNode {
 	return overlaystore.NewNode{Mode: mode, UID: in.Uid, GID: in.Gid}
 }
 
-// createdFlags are what the kernel assumes for a file that it opens without asking.
-const createdFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
-
-func (fs *fileSystem) Create(_ <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
-	attr, err := fs.view.Create(in.NodeId, name, newNode(&in.InHeader, unix.S_IFREG|in.Mode&^unix.S_IFMT))
-	if errors.Is(err, unix.EEXIST) && in.Flags&unix.O_EXCL == 0 {
-		err = unix.ESTALE // the real tree has just got this name; the kernel looks again, and opens it
-	}
-	out.OpenFlags = createdFlags
-	return replyEntry(&out.EntryOut, attr, err)
+// Create is declined, so that the kernel uses Mknod. It would end each file that it opened this way
+// with a RELEASE.
+func (*fileSystem) Create(<-chan struct{}, *fuse.CreateIn, string, *fuse.CreateOut) fuse.Status {
+	return fuse.ENOSYS
 }
 
 func (fs *fileSystem) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
 	attr, err := fs.view.CreateUnnamed(in.NodeId, newNode(&in.InHeader, unix.S_IFREG|in.Mode&^unix.S_IFMT))
-	out.OpenFlags = createdFlags
+	out.OpenFlags = fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH
 	return replyEntry(&out.EntryOut, attr, err)
 }
 
@@ -44,6 +38,9 @@ func (fs *fileSystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, ou
 		node.Mode |= unix.S_IFREG
 	}
 	attr, err := fs.view.Create(in.NodeId, name, node)
+	if errors.Is(err, unix.EEXIST) {
+		err = unix.ESTALE // the real tree has just got this name; the kernel looks again, and opens it
+	}
 	return replyEntry(out, attr, err)
 }
 

@@ -51,8 +51,8 @@ func (g topGuard) ReadDirPlus(cancel <-chan struct{}, in *fuse.ReadIn, out *fuse
 	return g.RawFileSystem.ReadDirPlus(cancel, in, out)
 }
 
-// Create is a way in because the kernel need not look up a name that must be new.
-func (g topGuard) Create(cancel <-chan struct{}, in *fuse.CreateIn, name string, out *fuse.CreateOut) fuse.Status {
+// Mknod is a way in because the kernel need not look up a name that must be new.
+func (g topGuard) Mknod(cancel <-chan struct{}, in *fuse.MknodIn, name string, out *fuse.EntryOut) fuse.Status {
 	g.enter(in.NodeId)
-	return g.RawFileSystem.Create(cancel, in, name, out)
+	return g.RawFileSystem.Mknod(cancel, in, name, out)
 }

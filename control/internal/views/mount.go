@@ -88,7 +88,7 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	if err == nil && session.Immediate() {
 		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
 	} else if err == nil {
-		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Flush: sandbox.Syncfs})
+		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Flush: m.flusher(v)})
 	}
 	if err != nil {
 		m.forget(v)
@@ -108,6 +108,19 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 		m.forget(v)
 	}()
 	return nil
+}
+
+// flusher saves the cost of a process where the mount only lingers, and no program can have a mapping.
+func (m *Manager) flusher(v *view) func(mountpoint string) error {
+	return func(mountpoint string) error {
+		m.mu.Lock()
+		unused := !v.lasting && v.runs == 0
+		m.mu.Unlock()
+		if unused {
+			return nil
+		}
+		return sandbox.Syncfs(mountpoint)
+	}
 }
 
 func (m *Manager) add(v *view) error {

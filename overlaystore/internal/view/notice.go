@@ -59,7 +59,7 @@ func (v *View) Attach(kernel Kernel) error {
 func (v *View) Detach() {
 	v.mu.Lock()
 	defer v.unlock()
-	v.kernel, v.notices = nil, nil
+	v.kernel, v.notices, v.kernelHasPages = nil, nil, false
 	for _, n := range v.nodes {
 		n.lookups, n.cached = 0, false
 		v.releaseIfUnused(n)
@@ -72,9 +72,9 @@ func (v *View) Detach() {
 // Flush brings in what programs have written through shared mappings.
 func (v *View) Flush() error {
 	v.mu.Lock()
-	kernel := v.kernel
+	kernel, hasPages := v.kernel, v.kernelHasPages
 	v.mu.Unlock()
-	if kernel == nil {
+	if kernel == nil || !hasPages {
 		return nil
 	}
 	return kernel.Flush()

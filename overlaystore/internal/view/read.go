@@ -96,7 +96,7 @@ func (a Access) openForReading(id uint64) (*fdcache.File, error) {
 	}
 	size := n.Size
 	file, err := v.open(n)
-	if n.cached = true; err == nil && v.mirrors(n) {
+	if n.cached, v.kernelHasPages = true, true; err == nil && v.mirrors(n) {
 		path := n.source()
 		if first, noted := v.reads[path]; !noted || first.Presumed {
 			v.reads[path] = versionOf(n.Seen)

@@ -98,6 +98,8 @@ type View struct {
 	kernel   Kernel
 	notices  []Notice
 	observer func(Event)
+	// kernelHasPages says that content has passed through the mount, so that some may be mapped.
+	kernelHasPages bool
 	// installing says that changes come from Install, whatever brings them to light.
 	installing bool
 	// holds counts the nodes that callers other than the kernel have looked up.

@@ -106,6 +106,7 @@ func (v *View) copyUp(n *node, keep int64) error {
 func (a Access) edited(n *node, size int64) {
 	at := now()
 	n.Size, n.Mtime, n.Ctime, n.blocks, n.cached = size, at, at, -1, true
+	a.v.kernelHasPages = true
 	a.changedNode(n, Content)
 }
 
