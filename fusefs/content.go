@@ -17,8 +17,7 @@ func (fs *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (f
 
 func (fs *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
 	count, err := fs.view.Write(in.NodeId, data, int64(in.Offset), overlaystore.WriteOptions{
-		// A page of a shared mapping belongs where it is, however the file was opened.
-		Append:         in.Flags&unix.O_APPEND != 0 && in.WriteFlags&fuse.WRITE_CACHE == 0,
+		Append:         appends(in),
 		DropPrivileges: in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0,
 	})
 	return uint32(count), status(err)

@@ -26,7 +26,7 @@ func NewImmediate(realTree, dir string, options Options) (*Mount, error) {
 		PanicHandler:         logPanic,
 	}}
 	m := &Mount{dir: dir, options: options, done: make(chan struct{})}
-	if err := m.serve(fs.NewNodeFS(root, settings), &settings.MountOptions, func() {}); err != nil {
+	if err := m.serve(newAppendingLoopback(root, settings), &settings.MountOptions, func() {}); err != nil {
 		return nil, err
 	}
 	return m, nil

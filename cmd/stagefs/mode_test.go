@@ -45,6 +45,19 @@ func TestImmediateModeWritesThrough(t *testing.T) {
 	wantEqual(t, "staged again", p.changes()+"|"+p.sh(`echo *`), "deleted a, added f|a c d\n")
 }
 
+func TestImmediateMountAppendsAfterWhatTheRealTreeGot(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir d; echo old > d/opened; stagefs session mode immediate`)
+	p.sh(`M=` + p.mount() + `
+		for f in d/opened created; do
+			exec 7>> $M/$f; echo first >&7; echo owner >> $f; echo second >&7; exec 7>&-
+			printf X | dd of=$M/$f conv=notrunc status=none
+			cmp $f $M/$f
+		done`)
+	wantEqual(t, "real tree", p.sh(`cat d/opened created`), "Xld\nfirst\nowner\nsecond\nXirst\nowner\nsecond\n")
+}
+
 func TestImmediateModeShowsRealEditsUnderAnEqualRewrite(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
