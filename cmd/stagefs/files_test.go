@@ -75,6 +75,17 @@ func (a fileAPI) list(params string) string {
 	return fmt.Sprint(names, listing.Truncated)
 }
 
+func TestFilesRefuseHalfASurrogatePair(t *testing.T) {
+	inBothModes(t, `echo old > f`, func(t *testing.T, api fileAPI) {
+		for _, text := range []string{`caf\udce9`, `\ud83d`, `\ud83d\n`, `\ude00\ud83d`, `\\\udce9`} {
+			api.want("fs.write", `{"path":"f","content":"`+text+`"}`, "invalid")
+			api.want("fs.write", `{"path":"`+text+`","content":""}`, "invalid")
+		}
+		api.want("fs.write", `{"path":"g","content":"\ud83d\ude00 \\udce9 \ufffd\\"}`, `"created":true`)
+		wantEqual(t, "files", api.inMount(`cat *`), "old\n\U0001F600 \\udce9 \uFFFD\\")
+	})
+}
+
 func TestFilesListAndRead(t *testing.T) {
 	const tree = `mkdir -p z/deep .git2 locked; printf 'h\303\251llo' > a; printf 'a\0b' > z/nul; printf 'caf\351' > z/deep/$'caf\351'
 		ln -s z link; mkfifo pipe; chmod 640 a; touch -d @1000000000 a; chmod 0 locked; touch .secret; chmod 200 .secret`

@@ -44,6 +44,11 @@ func allMethods() map[string]method {
 func handle[Params, Result any](name string, handler func(*conn, context.Context, Params) (Result, error)) method {
 	return method{name: name, invoke: func(c *conn, ctx context.Context, encoded json.RawMessage) (any, error) {
 		var params Params
+		if escape := loneSurrogate(encoded); escape != nil {
+			return nil, control.NewError(control.Invalid,
+				fmt.Sprintf("bad parameters for %s: %s is half of a surrogate pair, and no character", name, escape),
+				"Send content that is not UTF-8 in base64, and such a path in git's C-style quoting.")
+		}
 		if len(encoded) > 0 {
 			decoder := json.NewDecoder(bytes.NewReader(encoded))
 			decoder.DisallowUnknownFields()
