@@ -49,7 +49,9 @@ func idleDaemon(s *subject) {
 
 func manyFiles(s *subject) {
 	const files, staged, perDirectory = 110_000, 100_000, 100
-	name := func(top string, i int) string { return fmt.Sprintf("%s/package-%d/source-%d.go", top, i/perDirectory, i) }
+	name := func(top string, i int) string {
+		return fmt.Sprintf("%s/package-%d/source-%d.go", top, i/perDirectory, i)
+	}
 	s.sh(fmt.Sprintf(`mkdir package-{0..%d}`, files/perDirectory-1))
 	s.each(files, func(i int) error { return os.WriteFile(name(s.real, i), []byte("old\n"), 0o644) })
 	s.sh(`git init -q; git add .; git commit -qm import`)
