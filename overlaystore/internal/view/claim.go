@@ -67,6 +67,9 @@ func (v *View) claim(n *node) error {
 	n.Xattrs = layer.PackXattrs(v.Real.Xattrs(origin))
 	for _, e := range n.links {
 		path := e.parent.realPath(e.name)
+		if path == origin {
+			path = origin // one copy in memory, not two
+		}
 		base := v.newBase(n, path)
 		base.Hash, base.Kept = text, text.Known()
 		v.setBase(path, base)
