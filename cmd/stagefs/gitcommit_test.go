@@ -108,6 +108,18 @@ func TestGitSyncResolvesAConflictWithANewerCommit(t *testing.T) {
 	wantEqual(t, "the file", p.sh("sed -n 2p a"), "both\n")
 }
 
+func TestGitDamagedHeadDoesNotMoveTheRealOne(t *testing.T) {
+	p := newGitProject(t, gitFirst)
+	const position = "git symbolic-ref HEAD; git rev-parse HEAD"
+	before := p.sh(position)
+	for _, damage := range []string{"true", "echo junk", "echo ref: junk"} {
+		p.staged("echo more >> a; " + damage + " > .git/HEAD")
+		p.stagefs("commit")
+		wantEqual(t, "HEAD after "+damage, p.sh(position), before)
+	}
+	wantEqual(t, "the file", p.sh("grep -c more a"), "3\n")
+}
+
 func TestGitNewBranchArrivesWithItsUpstream(t *testing.T) {
 	p := newGitProject(t, gitOrigin+"git clone -q ../origin .")
 	p.staged(gitSave + "git switch -q side; save c; git tag -a -m release v1")

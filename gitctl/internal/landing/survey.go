@@ -167,8 +167,11 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 	if !inView.Has("HEAD") {
 		return nil
 	}
-	if w.view, err = s.view.head(ctx, w); err != nil {
-		return err
+	// For a damaged HEAD, git would answer with the shadow's own.
+	if repo.HeadIsWellFormed(inView) {
+		if w.view, err = s.view.head(ctx, w); err != nil {
+			return err
+		}
 	}
 	if operation := repo.Unfinished(inView); operation.Name != "" && s.touched(path.Join(w.inCommon, operation.Marker)) {
 		w.begun = operation

@@ -56,6 +56,13 @@ func ReadHead(ctx context.Context, gitDir Dir, git gitcmd.Git, refs Refs) (Head,
 	return Head{Commit: commit}, err
 }
 
+// HeadIsWellFormed reports whether HEAD is a file that names a ref or an object.
+func HeadIsWellFormed(gitDir Dir) bool {
+	content, _ := gitDir.Read("HEAD") // what cannot be read names nothing
+	ref, symbolic := strings.CutPrefix(strings.TrimSpace(content), "ref:")
+	return IsID(ref) && !symbolic || symbolic && strings.HasPrefix(strings.TrimSpace(ref), "refs/")
+}
+
 // Head reads the repository's HEAD.
 func (r Repository) Head(ctx context.Context) (Head, error) {
 	head, err := ReadHead(ctx, Disk(r.GitDir), r.Git(), nil)
