@@ -38,6 +38,11 @@ func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
 	return baseline, err
 }
 
+// Pending counts the changes that the session had, apart from what git ignores.
+func (b Baseline) Pending() int {
+	return len(list(slices.DeleteFunc(slices.Clone(b.then.items), func(it *item) bool { return it.class != plain }), true))
+}
+
 // Progress compares the session with the baseline.
 func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 	later, err := b.then.session.Baseline(ctx)

@@ -147,14 +147,14 @@ func (s *Session) afterChange(ctx context.Context) {
 
 // rewriteFrozen runs an operation that is given a survey of the frozen session.
 func (s *Session) rewriteFrozen(ctx context.Context, seals depth, work func(*survey) error) error {
-	err := s.operate(func() error {
+	err := s.operate(s.unlessHeld(func() error {
 		sv, thaw, err := s.frozenSurvey(ctx, seals)
 		if err != nil {
 			return err
 		}
 		defer thaw()
 		return work(sv)
-	})
+	}))
 	if err == nil {
 		s.afterChange(ctx)
 	}

@@ -23,6 +23,8 @@ type Session struct {
 	record  sessionRecord
 	history []*historyRecord // oldest first
 	removed bool
+	// heldBy is guarded by Store.mu too; see Hold.
+	heldBy string
 }
 
 // Name returns the session's name.
@@ -65,13 +67,38 @@ func (s *Session) operate(work func() error) error {
 	return s.inTurn(work)
 }
 
+// Hold refuses commit, discard, sync, restore and undo until release is called, for a holder that
+// may have to take the session back to how it is now: that would undo them too.
+func (s *Session) Hold(holder string) (release func()) {
+	set := func(holder string) {
+		s.store.mu.Lock()
+		defer s.store.mu.Unlock()
+		s.heldBy = holder
+	}
+	set(holder)
+	return sync.OnceFunc(func() { set("") })
+}
+
+// unlessHeld wraps an operation that a hold refuses.
+func (s *Session) unlessHeld(work func() error) func() error {
+	return func() error {
+		s.store.mu.Lock()
+		holder := s.heldBy
+		s.store.mu.Unlock()
+		if holder != "" {
+			return newError(ErrRefused, "Wait for it to end, or stop it.", "the session %q is held by %s; nothing was changed", s.name, holder)
+		}
+		return work()
+	}
+}
+
 // operateOnRealTree runs an operation that may write to the real tree.
 func (s *Session) operateOnRealTree(work func() error) error {
 	s.store.operations.RLock()
 	defer s.store.operations.RUnlock()
 	s.store.landing.Lock()
 	defer s.store.landing.Unlock()
-	return s.inTurn(work)
+	return s.inTurn(s.unlessHeld(work))
 }
 
 func (s *Session) inTurn(work func() error) error {

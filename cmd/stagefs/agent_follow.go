@@ -102,7 +102,7 @@ func (a *app) reportTurn(result control.AgentResult, succeeded bool) error {
 	case len(result.Changes) == 0:
 		p.linef("stagefs: %s made no change (%s)", result.Agent, took)
 	case result.TakenBack:
-		p.linef("stagefs: %s made %s, taken back (%s)", result.Agent, changes, took)
+		p.linef("stagefs: %s made %s, taken back (%s); `stagefs undo` stages that again", result.Agent, changes, took)
 	default:
 		p.linef("stagefs: %s made %s in session %s (%s)", result.Agent, changes, result.Session, took)
 		const most = 50

@@ -36,11 +36,11 @@ func TestAgentChangesAreTheTurnsOwn(t *testing.T) {
 func TestAgentIsNotBlamedForWhatTheOwnerCommitsMeanwhile(t *testing.T) {
 	p := newAgentProject(t)
 	p.staged(`echo mine > a.txt; rm .gitignore; git tag v1`)
-	turn := p.startTurn(turnArgv(`mark started; await committed; echo new > src/b.txt`, []string{"--only", "src"})...)
+	turn := p.startTurn(turnArgv(`mark started; await committed; echo new > src/b.txt`, nil)...)
 	p.awaitMark("started")
 	p.stagefs("commit")
 	p.mark("committed")
-	turn.finish(0)
+	wantContains(t, turn.finish(0).stderr, "made 1 change")
 	wantEqual(t, "changes", p.changes(), "modified src/b.txt")
 }
 
@@ -164,4 +164,18 @@ func TestAgentRefusesImmediateMode(t *testing.T) {
 	p.stagefs("session", "mode", "immediate")
 	wantContains(t, p.turn(4, `echo new > a.txt`).stderr, "immediate mode")
 	wantEqual(t, "real tree", p.sh(`cat a.txt`), "a\n")
+}
+
+func TestAgentTakesBackNothingButItsOwnTurn(t *testing.T) {
+	p := newAgentProject(t)
+	p.staged(`echo mine > a.txt; mkdir build; echo data > build/o`)
+	turn := p.startTurn(turnArgv(`mark started; await go; rm -r build; echo x > stray`, []string{"--only", "src", "--commit"})...)
+	p.awaitMark("started")
+	for _, command := range []string{"discard", "commit"} {
+		wantContains(t, p.execute(4, "stagefs", command).stderr, "held by an agent's turn")
+	}
+	p.mark("go")
+	wantContains(t, turn.finish(4).stderr, "will include the work already staged")
+	wantEqual(t, "view", p.staged(`cat a.txt build/o`), "mine\ndata\n")
+	p.stagefs("discard")
 }

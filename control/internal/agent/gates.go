@@ -51,7 +51,7 @@ func (r *running) passGates(ctx context.Context, failure error) error {
 // keepToScope lists the turn's changes, and takes them back if answer or only says so.
 func (r *running) keepToScope(ctx context.Context) (strays []control.PathReason, err error) {
 	progress, err := r.baseline.Progress(ctx)
-	if err != nil {
+	if r.release(); err != nil {
 		return nil, err
 	}
 	if progress.Git {

@@ -114,7 +114,7 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
 	t.hide.Asked = slices.Concat(set.Hide, t.choices.Hide)
 	if !set.NoDefaultHides {
-		t.hide.Defaults = []string{".env*", "!.env.example", "*.log", "*.pem", "*.key", "id_rsa*"}
+		t.hide.Defaults = []string{".env*", "!.env.example", "*.log", "*.pem", "!cacert.pem", "*.key", "id_rsa*"}
 	}
 	t.confinement = sandbox.Spec{Confine: true, NoNetwork: t.choices.NoNetwork, Allow: slices.Concat(set.Allow, plain(params.Allow))}
 	if t.confinement.Env, err = filterEnv(caller.Env, cli, slices.Concat(set.Env, plain(params.PassEnv))); err != nil {

@@ -18,6 +18,8 @@ import (
 
 // running is a turn that has been handed to Run.
 type running struct {
+	// release lets others commit and discard in the session again.
+	release func()
 	*Turn
 	manager *Manager
 	host    Host
@@ -91,6 +93,10 @@ func (r *running) run(ctx context.Context) (err error) {
 		}
 		defer os.RemoveAll(r.filesDir)
 	}
+	if r.release = func() {}; r.mayTakeBack() {
+		r.release = r.view.Session.Hold("an agent's turn that may have to be taken back")
+	}
+	defer r.release()
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
@@ -105,6 +111,8 @@ func (r *running) run(ctx context.Context) (err error) {
 	r.remember(r.outcome(err))
 	return err
 }
+
+func (r *running) mayTakeBack() bool { return r.choices.Answer || r.choices.Only != nil }
 
 func (r *running) label() string {
 	return "agent " + r.cli.Name + ": " + oneLine(fmt.Sprintf("%.60s", r.prompt), 240)
@@ -137,7 +145,7 @@ func (r *running) prepare(ctx context.Context) (err error) {
 	r.renamer = newRenamer(names...)
 
 	r.result.Checkpoint = r.view.Checkpoint
-	if r.choices.Answer {
+	if r.mayTakeBack() {
 		// An automatic checkpoint could not take back a change to staged build output.
 		whole, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{Label: r.label()})
 		if err != nil {
@@ -168,6 +176,9 @@ func (r *running) addHostSkills(ctx context.Context) {
 func (r *running) warnOfSurroundings() {
 	if r.view.OtherRuns > 0 {
 		r.notef("another run is using session %s, and what it changes meanwhile counts as this turn's", r.result.Session)
+	}
+	if earlier := r.baseline.Pending(); r.commit && earlier > 0 {
+		r.notef("the commit will include the work already staged in session %s (changes: %d)", r.result.Session, earlier)
 	}
 	for _, dir := range r.view.ReadOnlyDirs {
 		r.notef("the git directory %s lies outside the project and cannot be staged, so it is read-only", dir.Display())
