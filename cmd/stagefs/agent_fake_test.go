@@ -113,8 +113,11 @@ func (b *backgroundTurn) awaitProgress(text string) {
 
 func (b *backgroundTurn) finish(want int) outcome {
 	b.p.t.Helper()
-	ended := make(chan error, 1)
-	go func() { ended <- b.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		_ = b.Wait() // the exit status is checked below
+		close(ended)
+	}()
 	select {
 	case <-ended:
 	case <-time.After(b.p.timeout):

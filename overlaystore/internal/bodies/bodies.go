@@ -134,7 +134,7 @@ func (s *Store) Verify(hash Hash) error {
 	if err != nil {
 		return err
 	}
-	defer unix.Close(fd) //nolint:errcheck // only read
+	defer unix.Close(fd)
 	found, err := Sum(fd, 1<<62)
 	if err == nil && found != hash {
 		return &DamageError{Path: s.Path(hash)}
