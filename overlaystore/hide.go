@@ -14,6 +14,9 @@ func (s *Session) Hide(rule func(path string, isDir bool) bool) (reveal func()) 
 	return s.view.Hide(rule)
 }
 
+// Hides reports whether any Hide is in force.
+func (s *Session) Hides() bool { return s.view.Hides() }
+
 // ViewInRun is View without what is hidden.
 func (s *Session) ViewInRun() View { return s.View().InRun() }
 

@@ -339,3 +339,15 @@ func TestGitHistoryPassesOverWhatGitDoes(t *testing.T) {
 	wantContains(t, c.refused(control.Unsupported, "git.log", `{}`)+c.refused(control.Unsupported, "git.fetch", `{}`), "reftable")
 	p.sh(`git config -f .git/config --unset extensions.refStorage`)
 }
+
+func TestGitCheckoutLeavesNothingBehind(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q; git commit -q --allow-empty -m start; echo secret > .env`)
+	p.staged(`git checkout -q --detach; git commit -q --allow-empty -m detached`)
+	const checkout = `stagefs call git.checkout '{"ref": "main"}'`
+	wantContains(t, p.shExit(3, checkout).stderr, "no branch or tag has the detached commit")
+	p.sh(`stagefs call git.checkout '{"ref": "kept", "create": true}'; ` + checkout)
+	p.sh(`stagefs run --keep --hide .env -- true`)
+	wantContains(t, p.shExit(4, checkout).stderr, "hiding paths")
+}

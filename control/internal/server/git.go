@@ -84,6 +84,16 @@ func inRepository[Result any](ctx context.Context, c *conn, params control.GitPa
 	})
 }
 
+// inWholeWorkTree is inRepository for a call that writes the work tree. git would pass over a hidden
+// file, and leave it looking like a change to the new commit.
+func inWholeWorkTree[Result any](ctx context.Context, c *conn, params control.GitParams, use func(gitctl.Repository) (Result, error)) (Result, error) {
+	if session, err := c.session(params.Session); err == nil && session.Hides() {
+		var none Result
+		return none, control.NewError(control.Rejected, "a run is hiding paths in this session, so git cannot see the whole work tree", "Try again when it has ended.")
+	}
+	return inRepository(ctx, c, params, use)
+}
+
 func gitPath(path control.Path) (string, error) {
 	cleaned, err := storePaths([]control.Path{path})
 	if err != nil {
@@ -137,7 +147,7 @@ func readGitStatus(ctx context.Context, view gitctl.View, dir string) (control.G
 }
 
 func (c *conn) gitCheckout(ctx context.Context, params control.GitCheckoutParams) (control.GitHead, error) {
-	return inRepository(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitHead, error) {
+	return inWholeWorkTree(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitHead, error) {
 		head, err := repository.Checkout(ctx, gitctl.CheckoutOptions{
 			Ref: string(params.Ref), StartPoint: string(params.StartPoint), Create: params.Create, Detach: params.Detach,
 		})

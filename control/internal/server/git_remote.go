@@ -50,7 +50,7 @@ func wireRefUpdate(update gitctl.RefUpdate) control.GitRefUpdate {
 }
 
 func (c *conn) gitPull(ctx context.Context, params control.GitPullParams) (control.GitPull, error) {
-	return inRepository(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitPull, error) {
+	return inWholeWorkTree(ctx, c, params.GitParams, func(repository gitctl.Repository) (control.GitPull, error) {
 		pulled, err := repository.Pull(ctx, gitRemote(params.Remote, params.Credentials), string(params.Branch))
 		return control.GitPull{GitFetch: wireFetch(pulled.Fetched), GitHead: wireHead(pulled.Head), Moved: pulled.Moved}, err
 	})

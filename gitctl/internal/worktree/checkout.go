@@ -26,6 +26,11 @@ func Checkout(ctx context.Context, r *inview.Repository, options CheckoutOptions
 	if err := cmp.Or(inview.CheckRevision(options.Ref), checkIdle(r)); err != nil {
 		return repo.Head{}, err
 	}
+	if !options.Create || options.StartPoint != "" {
+		if err := checkNothingLeftBehind(ctx, r); err != nil {
+			return repo.Head{}, err
+		}
+	}
 	var target []string
 	var err error
 	switch {
@@ -45,6 +50,19 @@ func Checkout(ctx context.Context, r *inview.Repository, options CheckoutOptions
 		return repo.Head{}, err
 	}
 	return r.Head(ctx)
+}
+
+// checkNothingLeftBehind refuses what git only warns of, since a caller would not see the warning.
+func checkNothingLeftBehind(ctx context.Context, r *inview.Repository) error {
+	head, err := r.Head(ctx)
+	if err != nil || head.Ref != "" {
+		return err
+	}
+	orphan, err := r.Git().Output(ctx, "", "rev-list", "-1", head.Commit, "--not", "--glob=refs/*")
+	if err == nil && orphan != "" {
+		err = inview.Errorf(overlaystore.ErrConflict, "no branch or tag has the detached commit %s; make one for it first", head.Commit)
+	}
+	return err
 }
 
 func newBranch(ctx context.Context, r *inview.Repository, name, startPoint string) ([]string, error) {

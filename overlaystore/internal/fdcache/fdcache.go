@@ -29,7 +29,15 @@ type File struct {
 func New() *Cache {
 	limit := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
-	return &Cache{limit: int(min(limit.Cur/2, 1<<16))}
+	c := &Cache{limit: int(min(limit.Cur/2, 1<<16))}
+	// Each time the descriptor table doubles, the call that needed it waits for an RCU grace period.
+	// Grow it once, while nobody is waiting.
+	go func() {
+		if fd, err := unix.FcntlInt(uintptr(unix.Stderr), unix.F_DUPFD_CLOEXEC, min(c.limit, 16<<10-1)); err == nil {
+			_ = unix.Close(fd)
+		}
+	}()
+	return c
 }
 
 // Add takes over fd and returns it acquired.

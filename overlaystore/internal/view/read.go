@@ -85,16 +85,16 @@ func (v *View) regular(id uint64) (*node, error) {
 	return n, nil
 }
 
-// openForReading also notes the session's first read of a real file.
-func (a Access) openForReading(id uint64) (*fdcache.File, error) {
+// openForReading also returns the size, and notes the session's first read of a real file.
+func (a Access) openForReading(id uint64) (_ *fdcache.File, size int64, _ error) {
 	v := a.v
 	v.mu.Lock()
 	n, err := v.regular(id)
 	if err != nil {
 		v.mu.Unlock()
-		return nil, err
+		return nil, 0, err
 	}
-	size := n.Size
+	before := n.Size
 	file, err := v.open(n)
 	if n.cached, v.kernelHasPages = true, true; err == nil && v.mirrors(n) {
 		path := n.source()
@@ -102,22 +102,22 @@ func (a Access) openForReading(id uint64) (*fdcache.File, error) {
 			v.reads[path] = versionOf(n.Seen)
 		}
 	}
-	resized := n.Size != size
+	size = n.Size
 	v.unlock()
-	if resized {
+	if size != before {
 		v.dropAttributes(id) // or the kernel would clip this read to the old size
 	}
-	return file, err
+	return file, size, err
 }
 
 // Read fills buffer from an offset. It reads less only at the end of the file.
 func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
-	file, err := a.openForReading(id)
+	file, size, err := a.openForReading(id)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Release()
-	count, err := bodies.FD(file.FD).ReadAt(buffer, offset)
+	count, err := bodies.FD(file.FD).ReadAt(buffer[:min(int64(len(buffer)), max(size-offset, 0))], offset)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -126,16 +126,12 @@ func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
 
 // FindData returns the next offset that has data or, with hole set, none.
 func (a Access) FindData(id uint64, offset int64, hole bool) (int64, error) {
-	file, err := a.openForReading(id)
+	file, size, err := a.openForReading(id)
 	if err != nil {
 		return 0, err
 	}
 	defer file.Release()
-	var stat unix.Stat_t
-	if err := unix.Fstat(file.FD, &stat); err != nil {
-		return 0, err
-	}
-	if offset >= stat.Size {
+	if offset >= size {
 		return 0, unix.ENXIO
 	}
 	if hole {

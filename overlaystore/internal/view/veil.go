@@ -301,3 +301,10 @@ func (v *View) ConcealsPast(path string, isDir bool) bool {
 	defer v.unlock()
 	return v.veil != nil && v.concealsReal(path, isDir)
 }
+
+// Hides reports whether any rule is in force.
+func (v *View) Hides() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.veil != nil
+}

@@ -7,11 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"stagefs/control"
 )
+
+const handOverTime = 3 * time.Second
 
 // edit opens the selected file in the session's mount. At the project's own path, an editor that
 // hands the file to a window which is open already would edit the real one.
@@ -22,8 +25,11 @@ func (m *model) edit() tea.Cmd {
 		return nil
 	}
 	failed := func(err error) tea.Msg { return update(func() tea.Cmd { return m.fail(err) }) }
+	var opened time.Time
 	ended := func(err error) tea.Msg {
-		if err := errors.Join(err, m.Client.EndRun(m.ctx, control.EndRunParams{})); err != nil {
+		// An editor that returns at once has handed the file to a window, which still needs the mount.
+		handedOver := err == nil && time.Since(opened) < handOverTime
+		if err := errors.Join(err, m.Client.EndRun(m.ctx, control.EndRunParams{Keep: handedOver})); err != nil {
 			return failed(err)
 		}
 		return nil
@@ -42,6 +48,7 @@ func (m *model) edit() tea.Cmd {
 		if resolved, _ := filepath.EvalSymlinks(file); resolved != file || !isRegular(file) {
 			return ended(fmt.Errorf("%s is not a regular file in the session", change.Path.Display()))
 		}
+		opened = time.Now()
 		editor := cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"), "vi")
 		return tea.ExecProcess(exec.Command("/bin/sh", "-c", editor+` "$@"`, editor, file), func(err error) tea.Msg {
 			if err != nil {
