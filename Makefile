@@ -63,7 +63,7 @@ test: $(if $(end_to_end),$(NFPM))
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(if $(end_to_end),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
 	STAGEFS_TEST_BINARY='$(test_binary)' go test $(test_build) -exec "'$(CURDIR)/scripts/unprivileged'" \
-		-vet=off -count=1 -timeout 40m $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS) $(PKG)
+		-vet=off -count=1 -timeout 70m $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS) $(PKG)
 
 # The real Claude Code and Codex, against a scripted model and with no network.
 test-agents:

@@ -189,6 +189,8 @@ func TestFullStateDiskIsExplainedAndLosesNothing(t *testing.T) {
 	p.stagefs("status")
 	p.stagefs("daemon", "stop")
 	free := fillDisk(t, disk, 0)
+	p.sh(`stagefs daemon start; stagefs daemon stop`) // gives up the ballast
+	fillDisk(t, disk, 0)
 	p.stagefs("daemon", "start")
 	failed := p.shExit(1, `for i in $(seq 500); do stagefs session new s$i; done`)
 	wantContains(t, failed.stderr, "disk is full", "Free ")

@@ -43,7 +43,7 @@ func TestGoBuildsAndTests(t *testing.T) {
 		echo 'package main; import ("fmt"; "example/list"); func main() { fmt.Println("first", list.New().Len()) }' > main.go`)
 	before := p.fingerprint()
 	wantContains(t, p.staged(`gofmt -w .; go test -count=1 ./list`), "ok  \texample/list")
-	wantEqual(t, "programs just linked", p.staged(`mkdir tmp; export GOTMPDIR=$PWD/tmp
+	wantEqual(t, "programs just linked", p.staged(`mkdir tmp; export GOTMPDIR=$PWD/tmp GOFLAGS=-buildvcs=false
 		go build -o app; ./app; sed -i s/first/second/ main.go; go build -o app; ./app`), "first 0\nsecond 0\n")
 	wantCommitGivesView(p, before)
 	wantEqual(t, "the committed program", p.sh(`./app`), "second 0\n")

@@ -78,6 +78,8 @@ type Step struct {
 	Displaced []Item
 	// Parent is the inode of the directory that it is expected in.
 	Parent uint64
+	// waiting says that the step has not begun. Only the process that planned it can know that.
+	waiting bool
 }
 
 // Item is a file at or below a step's path.
@@ -191,7 +193,7 @@ func (s *Site) Plan(changes []*Change) *Landing {
 		l.planAttributes(change)
 		step := builtDirs[relpath.Dir(change.Path)]
 		if step == nil || change.New == nil || change.Source != nil {
-			step = &Step{Path: change.Path, Displaced: displaced[change]}
+			step = &Step{Path: change.Path, Displaced: displaced[change], waiting: true}
 			if step.Displaced != nil {
 				parent, _ := s.Real.Lstat(relpath.Dir(change.Real))
 				step.Aside, step.Parent = tempName(change.Path, arriving), parent.Ino

@@ -101,7 +101,7 @@ func (s *Site) takeBack(j *Journal, step *Step) error {
 // the temporary names look like junk, and git clean removes them.
 func (s *Site) rebuild(step *Step) error {
 	parent, err := s.Real.Lstat(relpath.Dir(step.Path))
-	if err != nil || step.Displaced == nil || parent.Ino != step.Parent {
+	if err != nil || step.Displaced == nil || step.waiting || parent.Ino != step.Parent {
 		return err
 	}
 	if stat, err := s.Real.Lstat(step.Path); err != nil || stat.Exists() {

@@ -53,6 +53,7 @@ func (l *Landing) swap(step *Step) (aside string, err error) {
 			err = l.rename(step.In, step.Path, unix.RENAME_EXCHANGE)
 		}
 		if !unsupported(err) {
+			step.waiting = err != nil
 			return step.In, err
 		}
 	}
@@ -60,6 +61,7 @@ func (l *Landing) swap(step *Step) (aside string, err error) {
 		if err := l.move(step.Path, step.Aside); err != nil {
 			return "", err
 		}
+		step.waiting = false
 		if err := l.FailPoint("aside"); err != nil {
 			return "", err
 		}
