@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"stagefs/control"
 )
@@ -255,17 +256,24 @@ func TestRealAgentStartsInteractivelyUnderConfinement(t *testing.T) {
 				t.Fatalf("%q never came on the screen:\n%s", text, tmux("capture-pane", "-p"))
 			}
 		}
-		tmux("new-session", "-d", "-x", "120", "-y", "50", "stagefs run --confine -- "+agent+`; echo "exit status $?"; read x`)
+		tmux("new-session", "-d", "-x", "120", "-y", "50", "stagefs run --confine -- "+agent+`; echo "exit status $?"; sleep 600`)
 		defer tmux("kill-server")
 		awaitScreen(map[string]string{"claude": "accept edits on", "codex": "scripted"}[agent])
-		tmux("send-keys", "-l", "cue-typed")
-		awaitScreen("cue-typed")
-		tmux("send-keys", "Enter")
-		awaitScreen("Finished interactively.")
-		tmux("send-keys", "-l", "/exit")
-		awaitScreen("/exit")
-		tmux("send-keys", "Enter")
-		awaitScreen("exit status 0")
+		// Codex takes an Enter that closely follows typing for part of a paste, so it may need another.
+		submit := func(line, answer string) {
+			t.Helper()
+			answered := func() bool { return strings.Contains(tmux("capture-pane", "-p", "-J"), answer) }
+			tmux("send-keys", "-l", line)
+			awaitScreen(line)
+			for range 10 {
+				if tmux("send-keys", "Enter"); eventually(5*time.Second, answered) {
+					break
+				}
+			}
+			awaitScreen(answer)
+		}
+		submit("cue-typed", "Finished interactively.")
+		submit("/exit", "exit status 0")
 		wantEqual(t, "changes", p.changes(), "added new.txt")
 		wantEqual(t, "real changes", p.sh(`git status --porcelain`), "")
 		wantContains(t, p.sh(`grep -rl cue-typed ~/.`+agent), "history.jsonl")

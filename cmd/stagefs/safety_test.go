@@ -63,6 +63,8 @@ func TestNothingIsLost(t *testing.T) {
 			stagefs restore k; stagefs undo; S 'ls | wc -l' >&3`, "0"},
 		"a rename onto an ignored file": {`git init -q; echo '*.bak' > .gitignore; echo old > n.bak; echo precious > n
 			S 'mv n n.bak'; stagefs commit; cat n.bak >&3`, "precious"},
+		"a deletion after the owner linked the file elsewhere": {`echo x > a; M=$(stagefs mount); ls -l $M; ln a ../twin; rm $M/a
+			stagefs commit; ls | wc -l >&3`, "0"},
 		"one name of a new hard link": {`echo x > a; S 'ln a b'; stagefs commit a; S 'echo y >> a; cat b' >&3`, "x y"},
 		"a name like a temporary one": {`S 'echo x > .stagefs-tmp-mine'; stagefs commit; S 'cat .stagefs-tmp-mine' >&3`, "x"},
 	} {

@@ -150,7 +150,12 @@ func (v *View) hide(e *entry) error {
 		if len(path) > maxRealPath {
 			return unix.ENAMETOOLONG
 		}
-		v.setBase(path, v.newBase(n, path))
+		base := v.newBase(n, path)
+		// Adding or removing another name of the file changes its ctime, with no event for this one.
+		if stat, _ := v.Real.Lstat(path); versionOf(stat.Identity) == versionOf(n.Seen) {
+			base.Ctime = stat.Ctime
+		}
+		v.setBase(path, base)
 		n.realLinks -= min(n.realLinks, 1)
 	}
 	return nil
