@@ -2,9 +2,7 @@ package main_test
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
-	"sync"
 	"testing"
 
 	"stagefs/control"
@@ -12,24 +10,18 @@ import (
 
 // remoteTerminal is a terminal opened with pty.open.
 type remoteTerminal struct {
-	t      *testing.T
+	*transcript
 	client *control.Client
 	id     uint64
 	exits  chan control.Exit
-	mutex  sync.Mutex // guards unread
-	unread string
 }
 
 func openRemoteTerminal(p *project, params control.OpenPTYParams) *remoteTerminal {
 	p.t.Helper()
-	r := &remoteTerminal{t: p.t, client: p.dialOwner(), exits: make(chan control.Exit, 1)}
+	r := &remoteTerminal{transcript: newTranscript(p.t), client: p.dialOwner(), exits: make(chan control.Exit, 1)}
 	r.client.Listen(control.Listener{
-		Exit: func(exit control.Exit) { r.exits <- exit },
-		Output: func(output control.Output) {
-			r.mutex.Lock()
-			defer r.mutex.Unlock()
-			r.unread += output.Data
-		},
+		Exit:   func(exit control.Exit) { r.exits <- exit },
+		Output: func(output control.Output) { _, _ = r.Write([]byte(output.Data)) },
 	})
 	opened, err := r.client.OpenPTY(p.t.Context(), params)
 	noError(p.t, err)
@@ -43,15 +35,7 @@ func (r *remoteTerminal) press(keys, shown string) {
 	if keys != "" {
 		noError(r.t, r.client.WritePTY(r.t.Context(), control.WritePTYParams{PTYID: r.id, Data: keys}))
 	}
-	waitUntil(r.t, "the terminal shows "+strconv.Quote(shown), func() bool {
-		r.mutex.Lock()
-		defer r.mutex.Unlock()
-		_, rest, found := strings.Cut(r.unread, shown)
-		if found {
-			r.unread = rest
-		}
-		return found
-	})
+	r.await(shown)
 }
 
 func TestVimAndCtrlCWorkInAPTY(t *testing.T) {

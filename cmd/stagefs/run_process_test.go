@@ -7,7 +7,6 @@ import (
 	"os/exec"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -80,10 +79,8 @@ func TestNothingSurvivesAKilledRun(t *testing.T) {
 
 // A keyboard types into a program on a terminal, and reads what that shows.
 type keyboard struct {
-	t      *testing.T
+	*transcript
 	master *os.File
-	mutex  sync.Mutex // guards unread
-	unread string
 }
 
 func onTerminal(p *project, argv ...string) *keyboard {
@@ -92,26 +89,14 @@ func onTerminal(p *project, argv ...string) *keyboard {
 	cmd := p.command(argv...)
 	master, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 24, Cols: 200})
 	noError(p.t, err)
-	k := &keyboard{t: p.t, master: master}
+	k := &keyboard{newTranscript(p.t), master}
 	go func() { _, _ = io.Copy(k, master) }()
 	p.t.Cleanup(func() {
-		if p.t.Failed() {
-			k.mutex.Lock()
-			p.t.Logf("left on the terminal: %q", k.unread)
-			k.mutex.Unlock()
-		}
-		_ = cmd.Process.Signal(syscall.SIGHUP)
+		_ = cmd.Process.Kill() // bash can miss a SIGHUP that comes as it prints its prompt
 		_ = cmd.Wait()
 		master.Close()
 	})
 	return k
-}
-
-func (k *keyboard) Write(shown []byte) (int, error) {
-	k.mutex.Lock()
-	defer k.mutex.Unlock()
-	k.unread += string(shown)
-	return len(shown), nil
 }
 
 // press types keys, and waits for each text in turn.
@@ -119,22 +104,11 @@ func (k *keyboard) press(keys string, shown ...string) {
 	k.t.Helper()
 	_, err := k.master.WriteString(keys)
 	noError(k.t, err)
-	for _, text := range shown {
-		waitUntil(k.t, "the terminal shows "+strconv.Quote(text), func() bool {
-			k.mutex.Lock()
-			defer k.mutex.Unlock()
-			_, rest, found := strings.Cut(k.unread, text)
-			if found {
-				k.unread = rest
-			}
-			return found
-		})
-	}
+	k.await(shown...)
 }
 
-func TestRunIsAnOrdinaryJob(t *testing.T) {
-	t.Parallel()
-	const program = `
+// interruptCounter answers each line with the number of interrupts that it has had.
+const interruptCounter = `
 import os, signal, sys
 seen = []
 signal.signal(signal.SIGINT, lambda *_: (seen.append(1), os.write(1, b"interrupted\n")))
@@ -144,10 +118,29 @@ while (line := sys.stdin.readline().strip()) != "quit":
         os.kill(os.getpid(), signal.SIGSTOP)
     os.write(1, f"{line.upper()} after {len(seen)}\n".encode())
 `
+
+func TestCtrlCArrivesOnceWhenCtrlZFollowsOnABusyMachine(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	noError(t, os.WriteFile(p.path("program"), []byte(interruptCounter), 0o644))
+	p.setenv("PS1", "outer> ")
+	k := onTerminal(p, "bash", "--norc")
+	k.press("stagefs run sh -c 'echo $PPID >../supervisor; exec python3 program'\n", "ready")
+	p.sh(`kill -STOP $(<../supervisor)`)
+	k.press("\x03", "interrupted")
+	k.press("\x1a", "Stopped", "outer> ")
+	p.sh(`kill -CONT $(<../supervisor); sleep 0.3`)
+	k.press("fg\n", "python3 program")
+	k.press("one\n", "ONE after 1")
+	k.press("quit\n", "outer> ")
+}
+
+func TestRunIsAnOrdinaryJob(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{"--", "--confine"} {
 		t.Run(flags, func(t *testing.T) {
 			p := newProject(t)
-			noError(t, os.WriteFile(p.path("program"), []byte(program), 0o644))
+			noError(t, os.WriteFile(p.path("program"), []byte(interruptCounter), 0o644))
 			p.setenv("PS1", "outer> ")
 			k := onTerminal(p, "bash", "--norc")
 			k.press("", "outer> ")

@@ -183,7 +183,7 @@ func (c *Client) Signal(signal syscall.Signal) error {
 
 // Forward passes on a signal that the caller received, unless the command has had it too.
 func (c *Client) Forward(signal syscall.Signal) error {
-	return c.requests.Encode(signalRequest{Signal: signal, Forwarded: true})
+	return c.requests.Encode(signalRequest{Signal: signal, Forwarded: true, FromTerminal: sentByTerminal(signal)})
 }
 
 // Wait returns when the supervisor has exited.

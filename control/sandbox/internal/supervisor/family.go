@@ -119,9 +119,9 @@ func killDescendants() {
 }
 
 type process struct {
-	pid, parent int
-	name        string
-	zombie      bool
+	pid, parent     int
+	name            string
+	zombie, stopped bool
 }
 
 func (p process) String() string {
@@ -160,6 +160,11 @@ func readProcess(entry string) (process, bool) {
 	found := process{pid: pid, name: string(stat[nameStart+1 : nameEnd])}
 	var state string
 	_, err = fmt.Sscan(string(stat[nameEnd+1:]), &state, &found.parent)
-	found.zombie = state == "Z"
+	found.zombie, found.stopped = state == "Z", state == "T"
 	return found, err == nil
+}
+
+func isStopped(pid int) bool {
+	found, _ := readProcess(strconv.Itoa(pid))
+	return found.stopped
 }

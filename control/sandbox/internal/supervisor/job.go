@@ -19,11 +19,15 @@ type job struct {
 func newJob(plan Plan, pid, caller int) *job {
 	command := &job{pid: pid, caller: caller, callerGroup: plan.CallerGroup, terminal: -1}
 	if plan.Foreground {
-		if fd, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0); err == nil {
-			command.terminal = fd
-		}
+		command.terminal = openTerminal()
 	}
 	return command
+}
+
+// openTerminal returns a descriptor of the controlling terminal, or -1.
+func openTerminal() int {
+	fd, _ := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	return fd
 }
 
 func (j *job) signal(request signalRequest) {
@@ -39,25 +43,28 @@ func (j *job) signal(request signalRequest) {
 		// The shell's fg reaches the caller's group, and no other.
 		if j.callerStopped && !sharesGroup {
 			j.callerStopped = false
-			if j.terminalGroup() == j.callerGroup {
+			if foregroundGroup(j.terminal) == j.callerGroup {
 				j.giveTerminal(group)
 			}
 			_ = unix.Kill(-group, unix.SIGCONT)
 		}
 		return
-	case sharesGroup && j.sentByTerminal(request.Signal):
+	case sharesGroup && request.FromTerminal:
 		return // many programs take a second Ctrl-C as the order to quit at once
 	}
 	_ = unix.Kill(j.pid, request.Signal)
 }
 
-// sentByTerminal guesses, since Go does not tell who sent a signal.
-func (j *job) sentByTerminal(signal unix.Signal) bool {
-	if j.terminalGroup() != j.callerGroup {
+// sentByTerminal guesses, since Go does not tell who sent a signal. The caller must ask, and not the
+// supervisor: a Ctrl-Z that follows takes the terminal away, but only once the caller has stopped.
+func sentByTerminal(signal unix.Signal) bool {
+	terminal := openTerminal()
+	defer func() { _ = unix.Close(terminal) }()
+	if foregroundGroup(terminal) != unix.Getpgrp() {
 		return false
 	}
 	if signal == unix.SIGINT || signal == unix.SIGQUIT {
-		modes, err := unix.IoctlGetTermios(j.terminal, unix.TCGETS)
+		modes, err := unix.IoctlGetTermios(terminal, unix.TCGETS)
 		return err == nil && modes.Lflag&unix.ISIG != 0
 	}
 	return signal == unix.SIGWINCH
@@ -78,7 +85,10 @@ func (j *job) mirror(change unix.WaitStatus) {
 		}
 	case j.callerGroup != session:
 		j.callerStopped = true
-		_ = unix.Kill(j.caller, unix.SIGTSTP)
+		// Ctrl-Z stops both, and this news may come after the fg that ended it.
+		if !isStopped(j.caller) && isStopped(j.pid) {
+			_ = unix.Kill(j.caller, unix.SIGTSTP)
+		}
 	case change.StopSignal() == unix.SIGTSTP:
 		// No shell is there to type fg in, as under `ssh -t`. The kernel drops Ctrl-Z for such a
 		// group, but takes this process, the command's parent, for that shell.
@@ -89,14 +99,14 @@ func (j *job) mirror(change unix.WaitStatus) {
 
 // returnTerminal gives the terminal back if the command took it and died without doing so.
 func (j *job) returnTerminal() {
-	if group := j.terminalGroup(); group > 0 && unix.Kill(-group, 0) == unix.ESRCH {
+	if group := foregroundGroup(j.terminal); group > 0 && unix.Kill(-group, 0) == unix.ESRCH {
 		j.giveTerminal(j.callerGroup)
 	}
 }
 
-// terminalGroup is the terminal's foreground process group, or -1.
-func (j *job) terminalGroup() int {
-	group, err := unix.IoctlGetUint32(j.terminal, unix.TIOCGPGRP)
+// foregroundGroup is the process group that has the terminal, or -1.
+func foregroundGroup(terminal int) int {
+	group, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
 	if err != nil {
 		return -1
 	}

@@ -75,6 +75,8 @@ type signalRequest struct {
 	Signal syscall.Signal
 	// Forwarded marks a signal that the caller received, and that the command may have had too.
 	Forwarded bool
+	// FromTerminal says that it seems to have gone to the caller's whole process group.
+	FromTerminal bool
 }
 
 // unsupportedError is a refusal to run with less protection than was asked for.
