@@ -14,7 +14,9 @@ import (
 const (
 	burstSize = 16
 	burstGap  = 100 * time.Millisecond
-	spareSize = 32
+	spareSize = 64
+	// topUpEvery is a clock, since waking the maker for each file would cost as much as making it.
+	topUpEvery = 4 * time.Millisecond
 )
 
 // emptyWork is a new working file.
@@ -51,19 +53,18 @@ func (v *View) takeWork() (emptyWork, error) {
 // refill keeps the spares topped up until the burst is over, and then deletes them.
 func (v *View) refill() {
 	defer v.supply.refilling.Store(false)
-	pause := time.NewTimer(burstGap)
-	for flowing := true; flowing; {
+	for unused := time.Duration(0); unused < burstGap; {
+		if len(v.supply.spares) == spareSize {
+			time.Sleep(topUpEvery)
+			unused += topUpEvery
+			continue
+		}
+		unused = 0
 		spare, err := v.createWork()
 		if err != nil {
 			break
 		}
-		pause.Reset(burstGap)
-		select {
-		case v.supply.spares <- spare:
-		case <-pause.C:
-			v.deleteWork(spare)
-			flowing = false
-		}
+		v.supply.spares <- spare
 	}
 	for {
 		select {
