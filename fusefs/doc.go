@@ -9,7 +9,8 @@
 //     view takes them back. Only where the real tree cannot be watched do they expire.
 //   - The kernel checks permissions and keeps locks itself.
 //
-// It speaks go-fuse's raw protocol, since the view is already a tree of numbered nodes.
+// It speaks go-fuse's raw protocol, since the view is already a tree of numbered nodes. Package device
+// reads the requests.
 //
 // # Traps
 //

@@ -1,8 +1,6 @@
 package fusefs
 
 import (
-	"log/slog"
-
 	"github.com/hanwen/go-fuse/v2/fs"
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
@@ -17,14 +15,7 @@ func NewImmediate(realTree, dir string, options Options) (*Mount, error) {
 	if err != nil {
 		return nil, err
 	}
-	settings := &fs.Options{NullPermissions: true, MountOptions: fuse.MountOptions{
-		Name: "stagefs", FsName: "stagefs", AllowOther: options.AllowOther,
-		Options:              []string{"default_permissions"},
-		MaxWrite:             1 << 20,
-		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
-		Logger:               slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		PanicHandler:         logPanic,
-	}}
+	settings := &fs.Options{NullPermissions: true, MountOptions: fuse.MountOptions{DisabledCapabilities: fuse.CAP_PASSTHROUGH}}
 	m := &Mount{dir: dir, options: options, done: make(chan struct{})}
 	if err := m.serve(newAppendingLoopback(root, settings), &settings.MountOptions, func() {}); err != nil {
 		return nil, err

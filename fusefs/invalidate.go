@@ -1,10 +1,6 @@
 package fusefs
 
-import (
-	"github.com/hanwen/go-fuse/v2/fuse"
-
-	"stagefs/overlaystore"
-)
+import "stagefs/overlaystore"
 
 // kernel is a mount as its session sees it.
 type kernel struct{ *Mount }
@@ -12,7 +8,7 @@ type kernel struct{ *Mount }
 var _ overlaystore.Kernel = kernel{}
 
 func (k kernel) Flush() error {
-	if k.options.Flush == nil || k.detached.Load() || k.server.Load() == nil {
+	if k.options.Flush == nil || k.detached.Load() || k.device.Load() == nil {
 		return nil
 	}
 	err := k.options.Flush(k.dir)
@@ -22,10 +18,9 @@ func (k kernel) Flush() error {
 	return err
 }
 
-// Invalidate ignores the kernel's answers: they only say that it had already forgotten.
 func (k kernel) Invalidate(notices []overlaystore.Notice) {
-	server := k.server.Load()
-	if server == nil {
+	device := k.device.Load()
+	if device == nil {
 		return
 	}
 	defer k.waker.Add(notices)
@@ -39,21 +34,17 @@ func (k kernel) Invalidate(notices []overlaystore.Notice) {
 			// old attributes, or none. Invalidating a name, even one that no file can have, waits for it.
 			if !awaited[notice.Dir] {
 				awaited[notice.Dir] = true
-				server.EntryNotify(notice.Dir, "/")
+				device.ForgetName(notice.Dir, "/")
 			}
-			invalidateNode(server, notice)
+			if notice.What == overlaystore.StaleAttributes {
+				device.ForgetAttributes(notice.Node)
+			} else {
+				device.ForgetContent(notice.Node)
+			}
 		case notice.Node != 0:
-			server.DeleteNotify(notice.Dir, notice.Node, notice.Name)
+			device.Unlink(notice.Dir, notice.Node, notice.Name)
 		default:
-			server.EntryNotify(notice.Dir, notice.Name)
+			device.ForgetName(notice.Dir, notice.Name)
 		}
-	}
-}
-
-func invalidateNode(server *fuse.Server, notice overlaystore.Notice) {
-	if notice.What == overlaystore.StaleAttributes {
-		server.InodeNotify(notice.Node, -1, 0)
-	} else {
-		server.InodeNotify(notice.Node, 0, 0)
 	}
 }

@@ -2,30 +2,28 @@ package fusefs
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
-	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"stagefs/fusefs/internal/device"
 	"stagefs/fusefs/internal/wake"
 	"stagefs/overlaystore"
 )
 
 const (
-	device = "/dev/fuse"
-	helper = "fusermount3"
+	devicePath = "/dev/fuse"
+	helper     = "fusermount3"
 )
 
 // ErrBusy is a mount that programs are still using.
-var ErrBusy = errors.New("the mount is in use")
+var ErrBusy = device.ErrBusy
 
 // Options modifies a mount.
 type Options struct {
@@ -43,7 +41,7 @@ func (o Options) Supported() bool { return checkMachine(o) == nil }
 type Mount struct {
 	dir     string
 	options Options
-	server  atomic.Pointer[fuse.Server]
+	device  atomic.Pointer[device.Device]
 	// detached says that dir no longer leads to this mount.
 	detached atomic.Bool
 	entered  atomic.Bool // see topGuard
@@ -63,17 +61,12 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	}
 	served := topGuard{&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, &m.entered}
 	err = m.serve(m.waker.Wrap(served, view), &fuse.MountOptions{
-		Name: "stagefs", FsName: "stagefs", AllowOther: options.AllowOther,
-		Options:              []string{"default_permissions", "noatime"},
-		MaxWrite:             1 << 20,
+		Options:              []string{"noatime"},
 		MaxBackground:        64,
 		EnableSymlinkCaching: true,
-		DisableSplice:        true,
 		// Without KILLPRIV_V2 each write costs a GETXATTR. With AUTO_INVAL_DATA it costs the page cache.
 		ExtraCapabilities:    fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
-		Logger:               slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug),
-		PanicHandler:         logPanic,
 	}, detach)
 	if err != nil {
 		return nil, err
@@ -84,16 +77,21 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 
 // serve mounts a filesystem, and calls detach once the kernel has no more use for it.
 func (m *Mount) serve(served fuse.RawFileSystem, options *fuse.MountOptions, detach func()) error {
-	server, err := fuse.NewServer(served, m.dir, options)
+	options.MaxWrite, options.PanicHandler = device.MaxTransfer, logPanic
+	options.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
+	flags := append(options.Options, "default_permissions", "fsname=stagefs", "subtype=stagefs")
+	if m.options.AllowOther {
+		flags = append(flags, "allow_other")
+	}
+	mounted, err := device.Mount(helperPath(), m.dir, flags)
 	if err != nil {
 		detach()
 		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
-			"cannot mount at %s: %s", m.dir, strings.TrimSpace(err.Error()))
+			"cannot mount at %s: %v", m.dir, err)
 	}
-	m.server.Store(server)
-	// WaitMount would use the mount from this process, to guard against polling that it never does.
+	m.device.Store(mounted)
 	go func() {
-		server.Serve()
+		mounted.Serve(fuse.NewProtocolServer(served, options))
 		m.detached.Store(true)
 		detach()
 		close(m.done)
@@ -105,28 +103,34 @@ func unusable(remedy, format string, args ...any) error {
 	return &overlaystore.Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf(format, args...) + "; staged work is safe", Remedy: remedy}
 }
 
-func helperPath() (string, error) {
-	path, err := exec.LookPath(helper)
-	if err != nil {
-		return exec.LookPath("/bin/" + helper)
+func helperPath() string {
+	if path, err := exec.LookPath(helper); err == nil {
+		return path
 	}
-	return path, nil
+	return "/bin/" + helper
 }
 
-// checkMachine names what is missing, which go-fuse reports only as an exit status.
+func checkHelper(action string) error {
+	if _, err := exec.LookPath(helperPath()); err != nil {
+		return unusable("Install it with `sudo apt-get install fuse3`.", "cannot %s: %s is not installed", action, helper)
+	}
+	return nil
+}
+
+// checkMachine names what is missing, and the remedy.
 func checkMachine(options Options) error {
 	var stat unix.Stat_t
-	if unix.Stat(device, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR {
-		return unusable("Load the module with `sudo modprobe fuse`. Give a container --device /dev/fuse.", "cannot mount: there is no %s", device)
+	if unix.Stat(devicePath, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR {
+		return unusable("Load the module with `sudo modprobe fuse`. Give a container --device /dev/fuse.", "cannot mount: there is no %s", devicePath)
 	}
-	fd, err := unix.Open(device, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(devicePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return unusable("Run `sudo chmod 666 /dev/fuse`, which is its usual mode. Give a container --device /dev/fuse.",
-			"cannot mount: cannot open %s: %v", device, err)
+			"cannot mount: cannot open %s: %v", devicePath, err)
 	}
 	_ = unix.Close(fd)
-	if _, err := helperPath(); err != nil {
-		return unusable("Install it with `sudo apt-get install fuse3`.", "cannot mount: %s is not installed", helper)
+	if err := checkHelper("mount"); err != nil {
+		return err
 	}
 	if options.AllowOther && os.Geteuid() != 0 {
 		settings, _ := os.ReadFile("/etc/fuse.conf")
@@ -151,41 +155,28 @@ func (m *Mount) Unmount() error {
 	if m.waker != nil {
 		defer m.waker.Pause()()
 	}
-	return m.unmount("-u")
+	return m.unmount(false)
 }
 
 // Detach takes the mount away even if it is in use. It is served until its last user has gone.
-func (m *Mount) Detach() error { return m.unmount("-uz") }
+func (m *Mount) Detach() error { return m.unmount(true) }
 
-func (m *Mount) unmount(flags string) error {
+func (m *Mount) unmount(evenIfBusy bool) error {
 	if m.detached.Load() {
 		return nil
 	}
-	err := runHelper(flags, m.dir)
+	err := unmount(m.dir, evenIfBusy)
 	if err == nil {
 		m.detached.Store(true)
 	}
 	return err
 }
 
-// runHelper unmounts dir. Server.Unmount would wait for every namespace that has the mount.
-func runHelper(flags, dir string) error {
-	path, err := helperPath()
-	if err != nil {
-		return unusable("Install it with `sudo apt-get install fuse3`.", "cannot unmount: %s is not installed", helper)
+func unmount(dir string, evenIfBusy bool) error {
+	if err := checkHelper("unmount"); err != nil {
+		return err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, path, flags, "--", dir)
-	command.Env, command.WaitDelay = []string{"LC_ALL=C"}, time.Second
-	output, err := command.CombinedOutput()
-	switch {
-	case err == nil:
-		return nil
-	case bytes.Contains(output, []byte("busy")): // its exit status is 1 for every failure
-		return ErrBusy
-	}
-	return fmt.Errorf("unmount %s: %w: %s", dir, err, bytes.TrimSpace(output))
+	return device.Unmount(helperPath(), dir, evenIfBusy)
 }
 
 // ClearDead unmounts what a daemon that has gone left at dir. It does nothing to any other mount.
@@ -195,7 +186,7 @@ func ClearDead(dir string) error {
 		if err := unix.Statfs(dir, &stat); !errors.Is(err, unix.ENOTCONN) && !errors.Is(err, unix.ECONNABORTED) {
 			return nil
 		}
-		if err := runHelper("-uz", dir); err != nil {
+		if err := unmount(dir, true); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,161 @@
+package device
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// patrolEvery is how long a request can wait behind slow ones before it gets a reader of its own.
+	patrolEvery = 2 * time.Millisecond
+	aloneAfter  = 8
+)
+
+type buffers struct{ request, reply [MaxTransfer + 4096]byte }
+
+// Readers hold buffers only while they are awake, so idle mounts have none.
+var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
+
+// server is the readers of one device. There is always one that listens, or else a patrol is due.
+type server struct {
+	fd       int
+	protocol *fuse.ProtocolServer
+	readers  sync.WaitGroup
+	vigil    vigil
+
+	mu        sync.Mutex // guards the fields below
+	listening int        // readers that are not in a handler
+	caller    uint32     // the thread that asked last
+	streak    int        // how often it has asked in a row
+	patrolDue bool
+	ended     bool
+	patrols   *time.Timer
+}
+
+// Serve answers requests until the kernel has let go of the mount, and then closes the device.
+func (d *Device) Serve(protocol *fuse.ProtocolServer) {
+	s := &server{fd: d.fd, protocol: protocol}
+	s.mu.Lock()
+	s.patrols = time.AfterFunc(patrolEvery, s.patrol)
+	s.addReader()
+	s.mu.Unlock()
+	s.readers.Wait()
+	d.file.Close()
+}
+
+func (s *server) addReader() {
+	s.listening++
+	s.readers.Go(s.read)
+}
+
+// patrol adds a reader if a request is waiting while all are busy. Handlers can wait for each other.
+func (s *server) patrol() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.patrolDue = !s.ended && s.listening == 0; !s.patrolDue {
+		return
+	}
+	if s.poll(0) {
+		s.addReader()
+	}
+	s.patrols.Reset(patrolEvery)
+}
+
+// poll reports whether a read has something to give, having waited that many milliseconds, or for ever if -1.
+func (s *server) poll(timeout int) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, timeout)
+	return ready > 0
+}
+
+func (s *server) read() {
+	for {
+		held := spareBuffers.Get().(*buffers)
+		err := s.serveBurst(held)
+		spareBuffers.Put(held)
+		if !s.stays(err) {
+			return
+		}
+		s.poll(-1)
+	}
+}
+
+// serveBurst answers requests until none comes, which is EAGAIN.
+func (s *server) serveBurst(held *buffers) error {
+	receive := func() (int, error) { return unix.Read(s.fd, held.request[:]) }
+	size, err := receive()
+	for err == nil {
+		header := (*fuse.InHeader)(unsafe.Pointer(held))
+		s.beginRequest(header.Pid)
+		reply := s.answer(header, held.request[:size], held.reply[:])
+		// Before the reply, or the program's next request would seem to be waiting.
+		alone := s.endRequest()
+		s.send(reply)
+		if size, err = receive(); err == unix.EAGAIN && alone {
+			size, err = s.vigil.keep(receive)
+		}
+	}
+	return err
+}
+
+// stays reports whether a reader is to wait for more, after its burst has ended in err.
+func (s *server) stays(err error) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch err {
+	case unix.EAGAIN, unix.EINTR, unix.ENOENT: // ENOENT: the request was taken back
+		if s.listening == 1 {
+			return true
+		}
+	case unix.ENODEV, unix.ECONNABORTED:
+		s.ended = true
+	default:
+		slog.Error("cannot read the kernel's requests; the mount is given up", "error", err)
+		s.ended = true
+	}
+	s.listening--
+	return false
+}
+
+func (s *server) beginRequest(caller uint32) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.streak++; caller != s.caller && caller != 0 { // 0 is the kernel itself
+		s.caller, s.streak = caller, 0
+	}
+	if s.listening--; !s.patrolDue {
+		s.patrolDue = true
+		s.patrols.Reset(patrolEvery)
+	}
+}
+
+// endRequest reports whether one thread has been asking alone, and so is likely to leave a processor free.
+func (s *server) endRequest() (alone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listening++
+	return s.streak >= aloneAfter
+}
+
+// answer returns the reply to a request, which is empty if it needs none.
+func (s *server) answer(header *fuse.InHeader, request, room []byte) []byte {
+	size, status := s.protocol.HandleRequest([][]byte{request}, [][]byte{room})
+	if status.Ok() {
+		return room[:size]
+	}
+	return encodeHeader(fuse.OutHeader{Unique: header.Unique, Status: -int32(status)}, 0)
+}
+
+func (s *server) send(reply []byte) {
+	if len(reply) == 0 {
+		return
+	}
+	if _, err := unix.Write(s.fd, reply); err != nil && !errors.Is(err, unix.ENOENT) {
+		slog.Debug("the kernel refused a reply", "error", err)
+	}
+}
