@@ -9,6 +9,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/landing"
+	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/realtree"
@@ -60,16 +61,7 @@ func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			fd, stat, err := s.shared.Real.OpenRegular(o.Real)
-			var hash bodies.Hash
-			if err == nil {
-				hash, err = s.shared.Bodies.PutFile(fd, stat.Size)
-				realtree.Release(fd)
-			}
-			if realtree.Absent(err) || errors.Is(err, bodies.ErrShrunk) || errors.Is(err, unix.ESTALE) ||
-				err == nil && (stat.Identity != current.Identity || current.Hash.Known() && hash != current.Hash) {
-				err = landing.ErrChanged
-			}
+			hash, stat, err := s.keepReal(o.Real, current)
 			if err != nil {
 				return &landing.PathError{Path: o.Path, Err: fmt.Errorf("cannot keep the real file for undo: %w", err)}
 			}
@@ -77,6 +69,20 @@ func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
 		}
 	}
 	return nil
+}
+
+// keepReal makes a body of the real file at path, or fails with landing.ErrChanged if that is no longer expected.
+func (s *Store) keepReal(path string, expected *layer.Base) (hash bodies.Hash, stat realtree.Stat, err error) {
+	fd, stat, err := s.shared.Real.OpenRegular(path)
+	if err == nil {
+		hash, err = s.shared.Bodies.PutFile(fd, stat.Size)
+		realtree.Release(fd)
+	}
+	if realtree.Absent(err) || errors.Is(err, bodies.ErrShrunk) || errors.Is(err, unix.ESTALE) ||
+		err == nil && (stat.Identity != expected.Identity || expected.Hash.Known() && hash != expected.Hash) {
+		err = landing.ErrChanged
+	}
+	return hash, stat, err
 }
 
 // land applies the outcomes to the real tree, and installs the transition that conclude returns, as

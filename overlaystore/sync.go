@@ -2,12 +2,12 @@ package overlaystore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
-	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/landing"
 	"stagefs/overlaystore/internal/layer"
-	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -106,22 +106,16 @@ func (y *syncer) take(o *outcome) (err error) {
 
 // rebase stages record, with the real file that it was merged with as its base.
 func (y *syncer) rebase(o, against *outcome, record *layer.Record, marked bool) error {
-	shared := y.session.store.shared
 	base := new(*against.current)
 	base.ChangedAt, base.Synced, base.Marked = against.changedAt(), true, marked
 	if base.IsRegular() {
-		fd, stat, err := shared.Real.OpenRegular(against.Real)
-		var hash bodies.Hash
-		if err == nil {
-			hash, err = shared.Bodies.PutFile(fd, stat.Size)
-			realtree.Release(fd)
-		}
-		if err != nil {
+		hash, _, err := y.session.store.keepReal(against.Real, against.current)
+		if errors.Is(err, landing.ErrChanged) {
+			return newError(ErrConflict, "Run it again.", "sync refused: %q was edited in the real tree while it ran; nothing was changed", against.Real)
+		} else if err != nil {
 			return fmt.Errorf("read %q: %w", against.Real, err)
 		}
-		if base.Kept = true; hash != base.Hash {
-			return newError(ErrConflict, "Run it again.", "sync refused: %q was edited in the real tree while it ran; nothing was changed", against.Real)
-		}
+		base.Hash, base.Kept = hash, true
 	}
 	y.next.Nodes[o.Path], y.next.Bases[against.Real] = record, base
 	return nil
