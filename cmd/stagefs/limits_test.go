@@ -37,6 +37,14 @@ func TestEverythingWorksWithFewDescriptors(t *testing.T) {
 	wantEqual(t, "the daemon", p.daemonPID(), pid)
 }
 
+func TestManySessionsMakeFilesAtOnceWithFewDescriptors(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`ulimit -n 256; stagefs daemon start`)
+	wantEqual(t, "errors", p.sh(`for n in {1..8}; do views[n]=$(stagefs -s s$n mount); done
+		for view in "${views[@]}"; do (for f in {1..200}; do echo $f > "$view/$f"; done) 2>&1 & done; wait`), "")
+}
+
 // unwatchedEdits are made in a directory that holds f, link and d/g.
 const unwatchedEdits = `'echo two > f' 'echo six > f' 'echo longer >> f' 'echo saved > t; mv t f' 'chmod 700 f d' 'ln -sfn d link'
 	'touch absent' 'mv d e' 'echo ten > e/g' 'rm -r e f; mkdir f'`

@@ -31,7 +31,6 @@ type workSupply struct {
 	spares chan emptyWork
 	// burst counts the files taken since the last pause, and takenAt is when the last one was.
 	burst, takenAt atomic.Int64
-	refilling      atomic.Bool
 }
 
 func (v *View) takeWork() (emptyWork, error) {
@@ -44,7 +43,7 @@ func (v *View) takeWork() (emptyWork, error) {
 		return spare, nil
 	default:
 	}
-	if supply.burst.Add(1) >= burstSize && supply.refilling.CompareAndSwap(false, true) {
+	if supply.burst.Add(1) >= burstSize && v.refilling.CompareAndSwap(false, true) {
 		v.background.Go(v.refill)
 	}
 	return v.createWork()
@@ -52,7 +51,7 @@ func (v *View) takeWork() (emptyWork, error) {
 
 // refill keeps the spares topped up until the burst is over, and then deletes them.
 func (v *View) refill() {
-	defer v.supply.refilling.Store(false)
+	defer v.refilling.Store(false)
 	for unused := time.Duration(0); unused < burstGap; {
 		if len(v.supply.spares) == spareSize {
 			time.Sleep(topUpEvery)

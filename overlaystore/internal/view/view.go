@@ -49,6 +49,8 @@ type Shared struct {
 	Watcher  *watch.Watcher
 	Files    *fdcache.Cache
 	Policy   Policy
+	// refilling lets one view at a time have spare working files, since each takes a descriptor.
+	refilling atomic.Bool
 }
 
 // View is the tree of one session.
