@@ -58,6 +58,17 @@ func TestImmediateMountAppendsAfterWhatTheRealTreeGot(t *testing.T) {
 	wantEqual(t, "real tree", p.sh(`cat d/opened created`), "Xld\nfirst\nowner\nsecond\nXirst\nowner\nsecond\n")
 }
 
+func TestImmediateMountTakesDirectIO(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`echo old > opened; head -c 64K /dev/urandom > ../source; stagefs session mode immediate`)
+	p.sh(`M=` + p.mount() + `
+		for f in opened created; do
+			dd if=../source of=$M/$f bs=4K oflag=direct status=none; cmp ../source $f
+			dd if=$M/$f bs=4K iflag=direct status=none | cmp ../source
+		done`)
+}
+
 func TestImmediateModeShowsRealEditsUnderAnEqualRewrite(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
