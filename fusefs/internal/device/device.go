@@ -40,10 +40,8 @@ func Mount(helper, dir string, options []string) (*Device, error) {
 	theirs := os.NewFile(uintptr(ends[1]), "fusermount3's socket")
 	defer theirs.Close()
 
-	command := exec.Command(helper, "-o", fmt.Sprintf("%s,max_read=%d", strings.Join(options, ","), MaxTransfer), "--", dir)
-	command.Env, command.ExtraFiles = []string{"LC_ALL=C", "_FUSE_COMMFD=3"}, []*os.File{theirs}
-	if output, err := command.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
+	if err := runHelper(helper, theirs, "-o", fmt.Sprintf("%s,max_read=%d", strings.Join(options, ","), MaxTransfer), "--", dir); err != nil {
+		return nil, err
 	}
 	fd, err := receiveDescriptor(ends[0])
 	if err != nil {
@@ -82,16 +80,27 @@ func Unmount(helper, dir string, evenIfBusy bool) error {
 	if evenIfBusy {
 		flags = "-uz"
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	command := exec.CommandContext(ctx, helper, flags, "--", dir)
-	command.Env, command.WaitDelay = []string{"LC_ALL=C"}, time.Second
-	output, err := command.CombinedOutput()
-	switch {
+	switch err := runHelper(helper, nil, flags, "--", dir); {
 	case err == nil:
 		return nil
-	case bytes.Contains(output, []byte("busy")): // its exit status is 1 for every failure
+	case strings.HasSuffix(strings.TrimSuffix(err.Error(), "."), " busy"): // its exit status is 1 for every failure
 		return ErrBusy
+	default:
+		return fmt.Errorf("unmount %s: %w", dir, err)
 	}
-	return fmt.Errorf("unmount %s: %w: %s", dir, err, bytes.TrimSpace(output))
+}
+
+// runHelper runs fusermount3. It sends the device, if it opens one, over socket.
+func runHelper(helper string, socket *os.File, args ...string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	command := exec.CommandContext(ctx, helper, args...)
+	command.Env, command.WaitDelay = []string{"LC_ALL=C"}, time.Second
+	if socket != nil {
+		command.Env, command.ExtraFiles = append(command.Env, "_FUSE_COMMFD=3"), []*os.File{socket}
+	}
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, bytes.TrimSpace(output))
+	}
+	return nil
 }

@@ -30,11 +30,11 @@ type server struct {
 	vigil    vigil
 
 	mu        sync.Mutex // guards the fields below
+	running   int        // readers
 	listening int        // readers that are not in a handler
 	caller    uint32     // the thread that asked last
 	streak    int        // how often it has asked in a row
 	patrolDue bool
-	ended     bool
 	patrols   *time.Timer
 }
 
@@ -50,6 +50,7 @@ func (d *Device) Serve(protocol *fuse.ProtocolServer) {
 }
 
 func (s *server) addReader() {
+	s.running++
 	s.listening++
 	s.readers.Go(s.read)
 }
@@ -58,7 +59,7 @@ func (s *server) addReader() {
 func (s *server) patrol() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.patrolDue = !s.ended && s.listening == 0; !s.patrolDue {
+	if s.patrolDue = s.running > 0 && s.listening == 0; !s.patrolDue {
 		return
 	}
 	if s.poll(0) {
@@ -112,12 +113,11 @@ func (s *server) stays(err error) bool {
 		if s.listening == 1 {
 			return true
 		}
-	case unix.ENODEV, unix.ECONNABORTED:
-		s.ended = true
+	case unix.ENODEV, unix.ECONNABORTED: // the mount has gone
 	default:
-		slog.Error("cannot read the kernel's requests; the mount is given up", "error", err)
-		s.ended = true
+		slog.Error("cannot read the kernel's requests", "error", err)
 	}
+	s.running--
 	s.listening--
 	return false
 }
