@@ -231,21 +231,28 @@ func (s *Store) publish(path string, hash Hash, size int64) error {
 
 // CopyTo fills the empty file fd with a body of the given size, checked against its hash.
 func (s *Store) CopyTo(fd int, hash Hash, size int64) error {
-	if size <= chunkSize {
-		content, err := s.Read(hash)
-		if err == nil {
-			_, err = FD(fd).WriteAt(content, 0)
-		}
-		return err
-	}
-	if err := s.Verify(hash); err != nil {
-		return err
-	}
 	body, err := s.Open(hash)
 	if err != nil {
 		return err
 	}
-	return errors.Join(Copy(fd, body, size), unix.Close(body))
+	defer unix.Close(body)
+	if size >= chunkSize {
+		if err := s.Verify(hash); err != nil {
+			return err
+		}
+		return Copy(fd, body, size)
+	}
+	chunk := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(chunk)
+	count, err := FD(body).ReadAt(chunk[:size+1], 0)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	if HashOf(chunk[:count]) != hash {
+		return &DamageError{Path: s.Path(hash)}
+	}
+	_, err = FD(fd).WriteAt(chunk[:count], 0)
+	return err
 }
 
 // PutStream stores all that a reader gives.

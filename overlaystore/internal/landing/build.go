@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -15,8 +18,11 @@ import (
 	"stagefs/overlaystore/internal/relpath"
 )
 
-// Past this many files, one sync of the whole filesystem is quicker than one for each.
-const fewFiles = 64
+const (
+	// Past this many files, one sync of the whole filesystem is quicker than one for each.
+	fewFiles                = 64
+	maxWriters, queuedFiles = 8, 32
+)
 
 // Build makes the new files under their temporary names, durably.
 func (l *Landing) Build(ctx context.Context) error {
@@ -25,31 +31,80 @@ func (l *Landing) Build(ctx context.Context) error {
 			return failedAt(opened.Path, err)
 		}
 	}
-	firstNames, unsynced := map[*layer.Record]string{}, relpath.Set{}
+	stats, err := l.makeAll(ctx)
+	if err != nil {
+		return err
+	}
+	unsynced := relpath.Set{}
 	for i, b := range l.builds {
-		progress.Report(ctx, "write", i, len(l.builds))
-		temp, record := relpath.Join(b.step.In, b.below), b.change.New
-		if err := errors.Join(ctx.Err(), l.FailPoint("build")); err != nil {
-			return failedAt(b.change.Path, err)
-		}
-		stat, err := l.make(temp, record, cmp.Or(firstNames[record], b.change.LinkTo))
-		if err != nil {
-			return failedAt(b.change.Path, err)
-		}
+		stat := stats[i]
 		if b.below == relpath.Top {
 			b.step.Ino = stat.Ino
 		}
 		b.step.Built = append(b.step.Built, Item{Path: b.below, Mode: stat.Mode, Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime})
 		l.Placed[b.change.Path] = realtree.Identity{Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime}
-		if !record.IsDir() {
-			firstNames[record] = temp
-		}
-		if unsynced[relpath.Dir(temp)] = true; record.IsRegular() {
-			unsynced[temp] = true
+		if unsynced[relpath.Dir(b.temp())] = true; b.change.New.IsRegular() {
+			unsynced[b.temp()] = true
 		}
 	}
 	progress.Report(ctx, "write", len(l.builds), len(l.builds))
 	return l.sync(unsynced)
+}
+
+func (b build) temp() string { return relpath.Join(b.step.In, b.below) }
+
+// makeAll makes directories in order, files side by side, and then further names of those. It returns
+// when all that it started has ended, with the failure of the earliest build.
+func (l *Landing) makeAll(ctx context.Context) ([]realtree.Stat, error) {
+	stats, failures := make([]realtree.Stat, len(l.builds)), make([]error, len(l.builds))
+	var failed atomic.Bool
+	note := func(i int, err error) {
+		if err != nil {
+			failures[i] = failedAt(l.builds[i].change.Path, err)
+			failed.Store(true)
+		}
+	}
+	makeOne := func(i int, firstName string) {
+		var err error
+		b := l.builds[i]
+		stats[i], err = l.make(b.temp(), b.change.New, cmp.Or(firstName, b.change.LinkTo))
+		note(i, err)
+	}
+
+	var writers sync.WaitGroup
+	files := make(chan int, queuedFiles)
+	for range min(runtime.GOMAXPROCS(0), maxWriters) {
+		writers.Go(func() {
+			for i := range files {
+				makeOne(i, "")
+			}
+		})
+	}
+	firstNames := map[*layer.Record]string{}
+	var laterNames []int
+	for i, b := range l.builds {
+		progress.Report(ctx, "write", i, len(l.builds))
+		if note(i, errors.Join(ctx.Err(), l.FailPoint("build"))); failed.Load() {
+			break
+		}
+		switch record := b.change.New; {
+		case record.IsDir():
+			makeOne(i, "")
+		case firstNames[record] != "":
+			laterNames = append(laterNames, i)
+		default:
+			firstNames[record] = b.temp()
+			files <- i
+		}
+	}
+	close(files)
+	writers.Wait()
+	for _, i := range laterNames {
+		if !failed.Load() {
+			makeOne(i, firstNames[l.builds[i].change.New])
+		}
+	}
+	return stats, cmp.Or(failures...)
 }
 
 // make creates one file, as a hard link to firstName if there is one.
