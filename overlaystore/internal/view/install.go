@@ -69,7 +69,7 @@ func (v *View) install(t Transition) error {
 	defer func() { v.installing = false }()
 	v.retire(in)
 	v.place(in)
-	v.bases = maps.Clone(t.Next.Bases)
+	v.bases = compacted(t.Next.Bases)
 	v.setState(t.State)
 	// All of that is in the manifest already.
 	for _, n := range v.dirty {
@@ -83,6 +83,11 @@ func (v *View) install(t Transition) error {
 	}
 	v.revision.Add(1)
 	return nil
+}
+
+// compacted copies a map. Unlike maps.Clone, it leaves behind the room that deleted entries took.
+func compacted[Key comparable, Value any](m map[Key]Value) map[Key]Value {
+	return maps.Collect(maps.All(m))
 }
 
 // chooseNodes keeps the node that has a path where programs would not notice a difference. Other

@@ -66,6 +66,7 @@ func (v *View) Detach() {
 	}
 	if v.holds == 0 && v.observer == nil {
 		v.forgetMirrors(v.root)
+		v.nodes, v.byIno = compacted(v.nodes), compacted(v.byIno)
 	}
 }
 
