@@ -187,7 +187,8 @@ func TestControlCharactersNeverReachATerminal(t *testing.T) {
 		output, _ := io.ReadAll(terminal) // it ends in EIO
 		terminal.Close()
 		_ = process.Wait() // two of the commands fail on purpose
-		if strings.ContainsAny(string(output), "\x1b\a\u009b") || !regexp.MustCompile(`\\(033|u001b|x1b)`).Match(output) {
+		// A slow command shows its progress, and erases that line.
+		if strings.ContainsAny(strings.ReplaceAll(string(output), "\r\x1b[K", ""), "\x1b\a\u009b") || !regexp.MustCompile(`\\(033|u001b|x1b)`).Match(output) {
 			t.Errorf("stagefs %s printed %q", command, output)
 		}
 	}
