@@ -95,7 +95,7 @@ func runHelper(helper string, socket *os.File, args ...string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
 	command := exec.CommandContext(ctx, helper, args...)
-	command.Env, command.WaitDelay = []string{"LC_ALL=C"}, time.Second
+	command.Env, command.WaitDelay = []string{"LC_ALL=C"}, 10*time.Second
 	if socket != nil {
 		command.Env, command.ExtraFiles = append(command.Env, "_FUSE_COMMFD=3"), []*os.File{socket}
 	}
