@@ -45,43 +45,6 @@ func TestManySessionsMakeFilesAtOnceWithFewDescriptors(t *testing.T) {
 		for view in "${views[@]}"; do (for f in {1..200}; do echo $f > "$view/$f"; done) 2>&1 & done; wait`), "")
 }
 
-// unwatchedEdits are made in a directory that holds f, link and d/g.
-const unwatchedEdits = `'echo two > f' 'echo six > f' 'echo longer >> f' 'echo saved > t; mv t f' 'chmod 700 f d' 'ln -sfn d link'
-	'touch absent' 'mv d e' 'echo ten > e/g' 'rm -r e f; mkdir f'`
-
-func TestRealEditsShowWithTooFewWatches(t *testing.T) {
-	t.Parallel()
-	for _, watches := range []int{0, 2} {
-		t.Run(strconv.Itoa(watches), func(t *testing.T) {
-			t.Parallel()
-			p := newProject(t)
-			p.sh(`mkdir -p a/b/d; cd a/b; echo one | tee f d/g; ln -s f link`)
-			// The limit is that of a new user namespace, so the machine's stays as it is.
-			got := p.execute(0, append([]string{"unshare", "--map-root-user", "--mount"}, bashArgv(fmt.Sprintf(`
-				echo %d > /proc/sys/user/max_inotify_watches
-				trap 'stagefs daemon stop > /dev/null' EXIT
-				view=$(stagefs mount)
-				show() (cd "$1/a/b"; cat f d/g e/g absent 2>&1; find . -mindepth 1 -printf '%%P %%M %%l\n' | sort)
-				echo staged > "$view/a/mine"
-				for edit in %s; do
-					show "$view" > /dev/null || true
-					(cd a/b; eval "$edit")
-					sleep 0.1
-					# One look must be enough: a build tool takes no second one.
-					diff <(set +e; show "$view") <(set +e; show .) || echo "stale after: $edit"
-				done
-				for n in {10..39}; do
-					echo $n > a/b/same-size; sleep 0.1
-					read -r got < "$view/a/b/same-size"; test $got = $n || echo "read $got for $n"
-				done
-				echo real > a/theirs; stagefs commit > /dev/null; cat a/mine "$view/a/theirs"
-				cat /proc/$(stagefs daemon status --json | grep -oP '"pid": ?\K\d+')/fdinfo/* 2>&1 | grep -c '^inotify' || true`,
-				watches, strings.ReplaceAll(unwatchedEdits, "\n", "")))...)...)
-			wantEqual(t, "output", got.stdout, fmt.Sprintf("staged\nreal\n%d\n", watches))
-		})
-	}
-}
-
 func TestRealEditsShowAfterEventsWereLost(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

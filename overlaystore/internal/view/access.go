@@ -1,10 +1,6 @@
 package view
 
-import (
-	"time"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // Access is a view as a filesystem, addressed by node. Errors are errnos, or damage to the store.
 // Permissions are the caller's to check. Every Attr that comes from looking up or making a name
@@ -41,14 +37,10 @@ func (v *View) directory(id uint64) (*node, error) {
 }
 
 // Lookup finds a name. If there is none the Attr has ID 0, and says how long that may be believed.
-func (a Access) Lookup(dir uint64, name string) (attr Attr, err error) {
+func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 	v := a.v
-	oldPages := false
-	defer func() {
-		if oldPages {
-			v.dropPages(attr.ID)
-		}
-	}()
+	var old oldPages
+	defer old.drop(v)
 	v.mu.Lock()
 	defer v.unlock()
 	d, err := v.directory(dir)
@@ -63,9 +55,8 @@ func (a Access) Lookup(dir uint64, name string) (attr Attr, err error) {
 		return Attr{Volatile: v.promiseBriefly(v.volatile(d))}, nil
 	}
 	a.hold(e.node)
-	// With no watch, this lookup is what finds an edit, and the caller's read could overtake the notice.
-	if a.source == FromMount && v.volatile(d) {
-		oldPages, e.node.oldPages = e.node.oldPages, false
+	if a.unwatched(d) {
+		old.take(e.node)
 	}
 	return v.attr(e.node), nil
 }
@@ -108,9 +99,6 @@ func (a Access) GetAttr(id uint64) (Attr, error) {
 	}
 	switch parent := n.parent(); {
 	case n.dir != nil:
-		if n.dir.watched && v.volatile(n) {
-			v.refreshDir(n)
-		}
 	case n.Borrowed && n.staged && !n.Soft:
 		if file, err := v.openFollowed(n); err == nil {
 			file.Release()
@@ -121,19 +109,14 @@ func (a Access) GetAttr(id uint64) (Attr, error) {
 	return v.attr(n), nil
 }
 
-func (v *View) promiseBriefly(volatile bool) bool {
-	if volatile && v.kernel != nil {
-		// The kernel counts in ticks of up to 10 ms, and rounds up.
-		v.shortUntil = time.Now().Add(ShortLife + 20*time.Millisecond)
-	}
-	return volatile
-}
-
 func (v *View) attr(n *node) Attr {
 	nlink := uint32(len(n.links))
 	volatile := v.volatile(n.parent())
 	switch {
 	case n.dir != nil:
+		if n.dir.watched && v.volatile(n) {
+			v.refreshDir(n) // a watch on its parent does not report that its times have changed
+		}
 		if v.watch(n); n.staged {
 			v.list(n)
 		}
@@ -181,6 +164,8 @@ func (v *View) blocks(n *node) int64 {
 // one. With hold set, the nodes that it accepts are held, except for "." and "..".
 func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, next uint64, attr Attr) bool) error {
 	v := a.v
+	var old oldPages
+	defer old.drop(v)
 	v.mu.Lock()
 	defer v.unlock()
 	d, err := v.directory(dir)
@@ -201,16 +186,25 @@ func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, ne
 		offset < dotEntries && !emit("..", dotEntries, Attr{Ino: above.Ino, Mode: above.Mode}) {
 		return nil
 	}
+	ended := offset >= dotEntries
 	for _, e := range d.dir.after(offset) {
 		if e.node == nil || a.withholds(e) {
 			continue
 		}
-		if !emit(e.name, e.cookie, v.attr(e.node)) {
+		if ended = false; !emit(e.name, e.cookie, v.attr(e.node)) {
 			break
 		}
 		if hold {
 			a.hold(e.node)
 		}
+		if a.unwatched(d) {
+			old.take(e.node)
+		}
+	}
+	// The empty reply completes the kernel's copy of a listing, which has no timeout. Its only check
+	// is the directory's mtime, which tar and rsync put back, and a changed directory does not follow.
+	if ended && a.unwatched(d) {
+		old.add(d)
 	}
 	return nil
 }

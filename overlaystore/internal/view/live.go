@@ -7,9 +7,6 @@ import (
 	"stagefs/overlaystore/internal/relpath"
 )
 
-// ShortLife is how long the kernel may keep an answer that no watch stands behind.
-const ShortLife = 40 * time.Millisecond
-
 // run applies the real tree's changes and delivers notices, until stopping is closed.
 func (v *View) run(stopping <-chan struct{}) {
 	for {
@@ -86,9 +83,6 @@ func (v *View) refreshDir(d *node) {
 		v.followDir(d, stat)
 	}
 }
-
-// volatile reports whether a directory can change without the view being told. d may be nil.
-func (v *View) volatile(d *node) bool { return d != nil && d.Origin != "" && d.dir.watch == 0 }
 
 // watch starts following a real directory, whose times matter even if it is never listed.
 func (v *View) watch(d *node) {

@@ -2,7 +2,6 @@ package view
 
 import (
 	"errors"
-	"time"
 
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -191,25 +190,5 @@ func (v *View) dropAttributes(id uint64) {
 	v.mu.Unlock()
 	if kernel != nil {
 		kernel.Invalidate([]Notice{{What: Attributes, Node: id}})
-	}
-}
-
-// dropPages makes the kernel forget a file's content before a handler replies, with no lock held. That
-// waits for the file's reads, which may be queued behind the handler, so the handler waits only briefly.
-func (v *View) dropPages(id uint64) {
-	v.mu.Lock()
-	kernel := v.kernel
-	v.mu.Unlock()
-	if kernel == nil {
-		return
-	}
-	dropped := make(chan struct{})
-	go func() {
-		kernel.Invalidate([]Notice{{What: Content, Node: id}})
-		close(dropped)
-	}()
-	select {
-	case <-dropped:
-	case <-time.After(time.Second):
 	}
 }
