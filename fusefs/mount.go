@@ -83,7 +83,12 @@ func (m *Mount) serve(served fuse.RawFileSystem, options *fuse.MountOptions, det
 	if m.options.AllowOther {
 		flags = append(flags, "allow_other")
 	}
-	mounted, err := device.Mount(helperPath(), m.dir, flags)
+	path, err := findHelper("mount")
+	if err != nil {
+		detach()
+		return err
+	}
+	mounted, err := device.Mount(path, m.dir, flags)
 	if err != nil {
 		detach()
 		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
@@ -103,18 +108,14 @@ func unusable(remedy, format string, args ...any) error {
 	return &overlaystore.Error{Kind: errors.ErrUnsupported, Message: fmt.Sprintf(format, args...) + "; staged work is safe", Remedy: remedy}
 }
 
-func helperPath() string {
-	if path, err := exec.LookPath(helper); err == nil {
-		return path
+// findHelper returns the path of fusermount3, which the daemon's PATH may not lead to.
+func findHelper(action string) (string, error) {
+	for _, name := range []string{helper, "/bin/" + helper} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
 	}
-	return "/bin/" + helper
-}
-
-func checkHelper(action string) error {
-	if _, err := exec.LookPath(helperPath()); err != nil {
-		return unusable("Install it with `sudo apt-get install fuse3`.", "cannot %s: %s is not installed", action, helper)
-	}
-	return nil
+	return "", unusable("Install it with `sudo apt-get install fuse3`.", "cannot %s: %s is not installed", action, helper)
 }
 
 // checkMachine names what is missing, and the remedy.
@@ -129,7 +130,7 @@ func checkMachine(options Options) error {
 			"cannot mount: cannot open %s: %v", devicePath, err)
 	}
 	_ = unix.Close(fd)
-	if err := checkHelper("mount"); err != nil {
+	if _, err := findHelper("mount"); err != nil {
 		return err
 	}
 	if options.AllowOther && os.Geteuid() != 0 {
@@ -173,10 +174,11 @@ func (m *Mount) unmount(evenIfBusy bool) error {
 }
 
 func unmount(dir string, evenIfBusy bool) error {
-	if err := checkHelper("unmount"); err != nil {
+	path, err := findHelper("unmount")
+	if err != nil {
 		return err
 	}
-	return device.Unmount(helperPath(), dir, evenIfBusy)
+	return device.Unmount(path, dir, evenIfBusy)
 }
 
 // ClearDead unmounts what a daemon that has gone left at dir. It does nothing to any other mount.

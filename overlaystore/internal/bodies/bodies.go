@@ -135,6 +135,10 @@ func (s *Store) Verify(hash Hash) error {
 		return err
 	}
 	defer unix.Close(fd)
+	return s.verifyOpen(fd, hash)
+}
+
+func (s *Store) verifyOpen(fd int, hash Hash) error {
 	found, err := Sum(fd, 1<<62)
 	if err == nil && found != hash {
 		return &DamageError{Path: s.Path(hash)}
@@ -237,7 +241,7 @@ func (s *Store) CopyTo(fd int, hash Hash, size int64) error {
 	}
 	defer unix.Close(body)
 	if size >= chunkSize {
-		if err := s.Verify(hash); err != nil {
+		if err := s.verifyOpen(body, hash); err != nil {
 			return err
 		}
 		return Copy(fd, body, size)

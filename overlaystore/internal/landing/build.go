@@ -43,8 +43,9 @@ func (l *Landing) Build(ctx context.Context) error {
 		}
 		b.step.Built = append(b.step.Built, Item{Path: b.below, Mode: stat.Mode, Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime})
 		l.Placed[b.change.Path] = realtree.Identity{Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime}
-		if unsynced[relpath.Dir(b.temp())] = true; b.change.New.IsRegular() {
-			unsynced[b.temp()] = true
+		temp := b.temp()
+		if unsynced[relpath.Dir(temp)] = true; b.change.New.IsRegular() {
+			unsynced[temp] = true
 		}
 	}
 	progress.Report(ctx, "write", len(l.builds), len(l.builds))
