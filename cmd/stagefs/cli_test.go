@@ -187,8 +187,11 @@ func TestControlCharactersNeverReachATerminal(t *testing.T) {
 		output, _ := io.ReadAll(terminal) // it ends in EIO
 		terminal.Close()
 		_ = process.Wait() // two of the commands fail on purpose
-		// A slow command shows its progress, and erases that line.
-		if strings.ContainsAny(strings.ReplaceAll(string(output), "\r\x1b[K", ""), "\x1b\a\u009b") || !regexp.MustCompile(`\\(033|u001b|x1b)`).Match(output) {
+		shown := string(output)
+		if strings.HasPrefix(command, "commit") { // a slow one shows its progress, and erases that line
+			shown = strings.ReplaceAll(shown, "\r\x1b[K", "")
+		}
+		if strings.ContainsAny(shown, "\x1b\a\u009b") || !regexp.MustCompile(`\\(033|u001b|x1b)`).Match(output) {
 			t.Errorf("stagefs %s printed %q", command, output)
 		}
 	}
