@@ -193,7 +193,7 @@ func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, 
 	if err := s.shared.Manifest.Ready(true); err != nil {
 		return nil, err
 	}
-	opened, err := view.Open(&s.shared, record.ID, true)
+	opened, err := view.Open(&s.shared, record.ID, true, s.lostWriteIn(record.Name))
 	if err != nil {
 		return nil, err
 	}

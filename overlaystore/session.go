@@ -43,7 +43,7 @@ func (s *Session) load() (err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	if s.view == nil {
-		s.view, err = view.Open(&s.store.shared, s.id, false)
+		s.view, err = view.Open(&s.store.shared, s.id, false, s.store.lostWriteIn(s.name))
 	}
 	return s.store.explain(err)
 }

@@ -27,8 +27,8 @@ type Options struct {
 	// Root is the real tree. Dir is the state directory, which is created if it is missing.
 	Root, Dir string
 	Git       Git
-	// FailPoint, if set, is called at each step of commit, undo and recovery. It lets a test stop
-	// the process there, or fail the step.
+	// FailPoint, if set, is called at each step of commit, undo and recovery, and in sync. It lets a
+	// test stop the process there, or fail the step.
 	FailPoint func(name string) error
 }
 
@@ -115,7 +115,14 @@ func (s *Store) notify(message string) {
 	s.notices = append(s.notices, message)
 }
 
-// Notices returns, once, what the owner should be told about a recovery.
+func (s *Store) lostWriteIn(session string) func(path string) {
+	return func(path string) {
+		s.notify(fmt.Sprintf("In session %s, a program has had %q open since before a discard, restore, sync or undo replaced it. "+
+			"What it writes there is lost. Restart that program.", session, path))
+	}
+}
+
+// Notices returns, once, what the owner should be told, such as the outcome of a recovery.
 func (s *Store) Notices() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()

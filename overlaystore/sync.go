@@ -37,6 +37,9 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 		if err != nil {
 			return err
 		}
+		if err := s.store.site.FailPoint("merged"); err != nil {
+			return err
+		}
 		y := syncer{survey: sv, rewrite: rewrite{kind: kindSync, next: sv.withoutHolders(), state: s.view.State()}, ofItem: map[*item]*outcome{}}
 		for _, o := range outcomes {
 			y.ofItem[o.item] = o

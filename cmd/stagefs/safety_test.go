@@ -86,3 +86,40 @@ func TestAFileThatFillsTheDiskCanBeDiscarded(t *testing.T) {
 	wantEqual(t, "real", p.sh(`grep -H . *`), "k:keep\n")
 	p.staged(`head -c 20000000 /dev/zero > big`)
 }
+
+func TestWritesToAReplacedOpenFileAreReported(t *testing.T) {
+	const warning = `In session default, a program has had "d/log" open since before`
+	for name, c := range map[string]struct {
+		step     string
+		warnings int
+	}{
+		"discard":            {`echo 10 >&7; stagefs discard`, 1},
+		"discard of a tree":  {`rm -r $M/d d; mkdir $M/d; exec 7>> $M/d/log; stagefs discard d`, 1},
+		"restore":            {`stagefs checkpoint k; echo 10 >&7; stagefs restore k`, 1},
+		"sync":               {`echo 10 >&7; sed -i 1s/1/owner/ d/log; stagefs sync`, 1},
+		"undo":               {`echo 10 >&7; stagefs discard; exec 7>> $M/d/log; stagefs undo`, 1},
+		"commit":             {`echo 10 >&7; stagefs commit`, 0},
+		"another file":       {`echo 10 >&7; echo > $M/d/other; stagefs discard d/other`, 0},
+		"removed on purpose": {`echo 10 >&7; rm $M/d/log; stagefs discard`, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			said := newProject(t).sh(`exec 2>&1; mkdir d; seq 9 > d/log; M=$(stagefs mount); exec 7>> $M/d/log
+				` + c.step + `; echo 11 >&7; stagefs status; echo 12 >&7; stagefs status`)
+			wantEqual(t, "warnings in "+said, strings.Count(said, warning), c.warnings)
+		})
+	}
+}
+
+func TestSyncRefusesARealFileSavedWhileItRuns(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`seq 9 > f; mkfifo ../pause`)
+	p.staged(`sed -i s/9/session/ f`)
+	p.sh(`sed -i s/1/first/ f`)
+	p.withFailPoint("merged", "wait:"+p.top+"/pause", `stagefs sync > ../said 2>&1 & sed -i s/5/second/ f 3> ../pause
+		wait $! || echo "exit $?" >> ../said`)
+	wantContains(t, p.sh(`cat ../said`), "exit 3", `"f" was edited in the real tree while it ran`)
+	wantEqual(t, "staged", p.staged(`grep '[a-z]' f`), "session\n")
+	wantEqual(t, "landed", p.sh(`stagefs sync >&2; stagefs commit >&2; grep '[a-z]' f`), "first\nsecond\nsession\n")
+}

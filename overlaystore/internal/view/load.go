@@ -17,17 +17,18 @@ import (
 	"stagefs/overlaystore/internal/watch"
 )
 
-// Open loads the view of a session. A new one has nothing in the manifest to look for.
-func Open(shared *Shared, session uint64, isNew bool) (*View, error) {
+// Open loads the view of a session. A new one has nothing in the manifest to look for. lostWrite
+// hears of programs that write to a file which Install has replaced; it must not use the view.
+func Open(shared *Shared, session uint64, isNew bool, lostWrite func(path string)) (*View, error) {
 	top, err := shared.Real.Lstat(relpath.Top)
 	if err != nil {
 		return nil, err
 	}
 	v := &View{
-		Shared: shared, keys: keysOf(session), workDir: WorkDir(session), device: top.Dev,
+		Shared: shared, keys: keysOf(session), workDir: WorkDir(session), device: top.Dev, lostWrite: lostWrite,
 		queue: watch.NewQueue(), noticed: make(chan struct{}, 1),
 		nodes: map[uint64]*node{}, byIno: map[uint64]*node{}, bases: map[string]*layer.Base{},
-		reads: map[string]version{}, backdated: map[*node]bool{},
+		reads: map[string]version{}, backdated: map[*node]bool{}, displaced: map[*node]string{},
 		lastID: RootID, epoch: 1,
 	}
 	v.supply.spares = make(chan emptyWork, spareSize)

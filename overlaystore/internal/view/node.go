@@ -204,6 +204,9 @@ func (v *View) orphan(n *node) {
 	} else if n.Borrowed {
 		n.Origin = n.source()
 	}
+	if v.installing && n.IsRegular() && n.lookups > 0 {
+		v.displaced[n] = n.path()
+	}
 	if v.byIno[n.Ino] == n {
 		delete(v.byIno, n.Ino)
 	}
@@ -218,6 +221,7 @@ func (v *View) releaseIfUnused(n *node) {
 	n.file.Drop()
 	if !n.named() {
 		delete(v.nodes, n.ID)
+		delete(v.displaced, n)
 		v.releaseWork(n)
 	}
 }

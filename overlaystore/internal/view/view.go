@@ -61,6 +61,8 @@ type View struct {
 	device   uint64
 	revision atomic.Uint64
 	supply   workSupply
+	// lostWrite is told, with mu held, of the first write to each displaced file.
+	lostWrite func(path string)
 	// background is the refilling of supply.
 	background sync.WaitGroup
 
@@ -86,6 +88,8 @@ type View struct {
 	reads map[string]version
 	// backdated has the real files that show an earlier time than they have.
 	backdated map[*node]bool
+	// displaced has the last paths of files that Install took away while the kernel knew them.
+	displaced map[*node]string
 	hardLinks hardLinks
 	veil      *veil
 	// closed refuses further requests; destroyed also keeps everything out of the log.

@@ -107,6 +107,10 @@ func (a Access) edited(n *node, size int64) {
 	at := now()
 	n.Size, n.Mtime, n.Ctime, n.blocks, n.cached = size, at, at, -1, true
 	a.v.kernelHasPages = true
+	if path, lost := a.v.displaced[n]; lost && !n.named() {
+		delete(a.v.displaced, n)
+		a.v.lostWrite(path)
+	}
 	a.changedNode(n, Content)
 }
 
