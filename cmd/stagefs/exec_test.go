@@ -197,3 +197,31 @@ func TestExecWritesThroughInImmediateMode(t *testing.T) {
 	wantEqual(t, "exit", mustExec(t, p.dialOwner(), control.ExecParams{Command: script(`echo new > f`)}).ExitCode, 0)
 	wantEqual(t, "real tree", p.sh(`cat f`), "new\n")
 }
+
+func TestATimeoutDuringTheStartLeavesNoProcess(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	// The longer that /proc takes to read, the more easily a search of it misses a new process.
+	crowd := p.command("bash", "-c", `for n in {1..300}; do cat <&0 & done; wait`)
+	disperse, err := crowd.StdinPipe()
+	noError(t, err)
+	noError(t, crowd.Start())
+	defer crowd.Wait()
+	defer disperse.Close()
+
+	client, limit := p.dialOwner(), int64(10)
+	command := script(`echo started; exec sleep 600`)
+	command.Confine = new(true)
+	for range 30 {
+		ctx, cancel := context.WithTimeout(t.Context(), p.timeout/2)
+		result, err := client.Exec(ctx, control.ExecParams{Command: command, TimeoutMS: limit})
+		cancel()
+		noError(t, err)
+		wantEqual(t, "timed out", result.TimedOut, true)
+		wantEqual(t, "left", p.sleepers(), 0)
+		// The limit homes in on the moment of the start.
+		if limit += limit/3 + 1; result.Stdout != "" {
+			limit = limit/2 + 1
+		}
+	}
+}

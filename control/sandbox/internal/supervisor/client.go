@@ -51,6 +51,7 @@ func Launch(ctx context.Context, plan Plan, streams Streams) (*Client, error) {
 	sendErr := client.requests.Encode(plan)
 	client.unwatch = context.AfterFunc(ctx, func() { _ = client.conn.CloseWrite() })
 	if err := client.awaitStart(sendErr); err != nil {
+		client.helper.WaitDelay = survivorsDelay
 		_ = client.release()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)

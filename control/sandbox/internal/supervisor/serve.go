@@ -40,8 +40,7 @@ func Serve(controlFD string) error {
 	select {
 	case started = <-startOnOwnThread(plan):
 	case <-orders.end:
-		// The start may be stuck on a mount that does not answer, or may just have succeeded.
-		killDescendants()
+		abandonStart()
 		return nil
 	}
 	if unstartable, ok := errors.AsType[*commandError](started.err); ok {

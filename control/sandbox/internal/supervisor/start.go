@@ -9,7 +9,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -95,6 +97,19 @@ func describeRun(plan Plan, dir string) error {
 	return err
 }
 
+// forking is held while the command is being started, and for good once the start is abandoned.
+var forking sync.Mutex
+
+// abandonStart leaves no command, whether the start is yet to fork, has just succeeded, or is stuck
+// on a mount that does not answer.
+func abandonStart() {
+	for deadline := time.Now().Add(killPatience); !forking.TryLock() && time.Now().Before(deadline); {
+		killDescendants() // a fork returns only when its child has executed the command, or died
+		time.Sleep(rescanInterval)
+	}
+	watchFamily(0).end(0)
+}
+
 func execute(plan Plan) (pid int, err error) {
 	name := plan.Argv[0]
 	path, err := lookUp(name)
@@ -114,6 +129,8 @@ func execute(plan Plan) (pid int, err error) {
 	if !plan.Confine {
 		attributes.Sys.Pdeathsig = unix.SIGKILL
 	}
+	forking.Lock()
+	defer forking.Unlock()
 	pid, err = syscall.ForkExec(path, plan.Argv, attributes)
 	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp treats it
 		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", "--", path}, plan.Argv[1:]...), attributes)
