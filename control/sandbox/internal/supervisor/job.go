@@ -79,7 +79,8 @@ func (j *job) mirror(change unix.WaitStatus) {
 	session, _ := unix.Getsid(0)
 	switch {
 	case change.Continued():
-		if j.callerStopped {
+		// This news may come after the next Ctrl-Z.
+		if j.callerStopped && !isStopped(j.pid) {
 			j.callerStopped = false
 			_ = unix.Kill(j.caller, unix.SIGCONT)
 		}
