@@ -5,8 +5,9 @@ import (
 	"time"
 )
 
-// orphanedRunLife outlasts the grace that a supervisor gives to the command of a caller that died.
-const orphanedRunLife = 5 * time.Second
+// orphanedRunLife outlasts a supervisor's ending of a command whose caller died: its grace, and then
+// its wait for what it has killed.
+const orphanedRunLife = 10 * time.Second
 
 // hide keeps what the patterns match out of the run's session, until the run ends.
 func (s *Server) hide(ctx context.Context, r *run, patterns, untracked []string) error {

@@ -185,7 +185,7 @@ func (g Git) command(ctx context.Context, args []string) *exec.Cmd {
 	// On SIGTERM git removes its lock files.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = 2 * time.Second
+	cmd.WaitDelay = 10 * time.Second // on a busy machine, output can be late
 	return cmd
 }
 

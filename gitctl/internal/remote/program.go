@@ -61,7 +61,8 @@ func startSSH(ctx context.Context, owner gitcmd.Git, at sshAddress, service stri
 		// The kernel sends the parent-death signal when the starting thread ends.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
-		if err := cmd.Run(); err != nil {
+		// ErrWaitDelay is a success whose stderr is late, or held by a connection that ssh keeps.
+		if err := cmd.Run(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 			return errors.New(cmp.Or(stderr.String(), "ssh: "+err.Error()))
 		}
 		return nil
