@@ -164,3 +164,15 @@ func TestMissingFuseIsExplained(t *testing.T) {
 		p.mount()
 	})
 }
+
+func TestUnmountOutwaitsAGlance(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	// This fusermount3 has a program in the mount the first time that it is asked to unmount.
+	p.sh(`printf '%s\n' '#!/bin/bash' '[[ $1 == -u ]] && mkdir '"$PWD"'/../glanced && cd "${@: -1}"' \
+		"$(command -v fusermount3)"' "$@"; exit' > ../bin/fusermount3; chmod +x ../bin/fusermount3`)
+	p.mount()
+	p.stagefs("unmount")
+	p.sh(`test -d ../glanced`)
+	wantEqual(t, "mounts", len(p.mounts()), 0)
+}

@@ -110,7 +110,7 @@ func (m *Manager) unmount(v *view) error {
 		return runsError(v.session)
 	}
 	if isMounted(v.dir) {
-		if err := state.mount.Unmount(); errors.Is(err, fusefs.ErrBusy) {
+		if err := unmountPatiently(state.mount); errors.Is(err, fusefs.ErrBusy) {
 			return control.NewError(control.Failed,
 				fmt.Sprintf("the mount of session %s at %s is in use%s, and stays mounted", v.session, v.dir, usersOf(v.dir)),
 				"Close its files and change out of it, then try again.")
@@ -120,6 +120,16 @@ func (m *Manager) unmount(v *view) error {
 	}
 	m.markUnmounted(v)
 	return nil
+}
+
+// unmountPatiently outwaits programs that only glance at a mount, as df does.
+func unmountPatiently(mount *fusefs.Mount) error {
+	err := mount.Unmount()
+	for pause := 25 * time.Millisecond; errors.Is(err, fusefs.ErrBusy) && pause < 500*time.Millisecond; pause *= 2 {
+		time.Sleep(pause)
+		err = mount.Unmount()
+	}
+	return err
 }
 
 func (m *Manager) detach(v *view) {
