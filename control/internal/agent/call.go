@@ -113,8 +113,8 @@ func (c *call) reader(parse func([]byte) []adapter.Event) *lineWriter {
 			c.reading.Lock()
 			defer c.reading.Unlock()
 			for _, event := range parse(line) {
+				c.inbox.observe(event) // first, or a message sent on seeing a step could interrupt it
 				c.note(event)
-				c.inbox.observe(event)
 			}
 		},
 	}

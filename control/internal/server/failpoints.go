@@ -18,10 +18,11 @@ import (
 //	STAGEFS_FAILPOINT=NAME[:N]           the daemon kills itself at the Nth hit of NAME
 //	STAGEFS_FAILPOINT_ACTION=error       it returns an error there instead
 //	STAGEFS_FAILPOINT_ACTION=wait:FIFO   it reads FIFO to its end, then goes on
-//	STAGEFS_IDLE, STAGEFS_LINGER         timeouts, such as 50ms; STAGEFS_PERMISSION too
+//	STAGEFS_IDLE, STAGEFS_LINGER         timeouts, such as 50ms; STAGEFS_PERMISSION and STAGEFS_INPUT_GRACE too
 func (s *tunables) readTestEnvironment() error {
 	for variable, timeout := range map[string]*time.Duration{
 		"STAGEFS_IDLE": &s.idle, "STAGEFS_LINGER": &s.linger, "STAGEFS_PERMISSION": &s.permission,
+		"STAGEFS_INPUT_GRACE": &s.inputGrace,
 	} {
 		if text := os.Getenv(variable); text != "" {
 			duration, err := time.ParseDuration(text)

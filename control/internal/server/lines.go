@@ -37,6 +37,7 @@ type lines struct {
 	pushes     *pushes
 	// cancelAtEnd is set by host.configure.
 	cancelAtEnd atomic.Bool
+	inputGrace  time.Duration
 }
 
 var (
@@ -44,8 +45,11 @@ var (
 	_ jrpc2.RPCLogger = (*lines)(nil)
 )
 
-func newLines(socket *net.UnixConn) *lines {
-	return &lines{socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), answered: make(chan struct{}, 1), pushes: newPushes()}
+func newLines(socket *net.UnixConn, inputGrace time.Duration) *lines {
+	return &lines{
+		socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), answered: make(chan struct{}, 1), pushes: newPushes(),
+		inputGrace: inputGrace,
+	}
 }
 
 // Send may be called concurrently: a net.Conn does not interleave writes.
@@ -177,7 +181,7 @@ func (l *lines) refuse(id string, reply *jrpc2.Error) {
 // awaitFewerCalls waits until fewer than limit calls are unanswered. It is false if the client goes.
 func (l *lines) awaitFewerCalls(limit int64) bool {
 	for start := time.Now(); l.unanswered.Load() >= limit; {
-		if l.clientGone(l.cancelAtEnd.Load() && time.Since(start) > endOfInputGrace) {
+		if l.clientGone(l.cancelAtEnd.Load() && time.Since(start) > l.inputGrace) {
 			return false
 		}
 		select {

@@ -86,7 +86,8 @@ func callHost[Result, Params any](ctx context.Context, c *conn, method string, p
 	p.mu.Unlock()
 	defer p.claim(id)
 
-	if err := push(ctx, c, id, method, params); err != nil {
+	// A push that ran out of time may have gone out, and is withdrawn below.
+	if err := push(ctx, c, id, method, params); err != nil && ctx.Err() == nil {
 		return result, err
 	}
 	var reply hostReply

@@ -34,6 +34,8 @@ type tunables struct {
 	idle, linger time.Duration
 	// permission is how long a host may take to answer session.request_permission.
 	permission time.Duration
+	// inputGrace is how long calls may go on after the input of a host that asked for that to end them.
+	inputGrace time.Duration
 	failPoint  func(name string) error
 }
 
@@ -80,8 +82,8 @@ type Server struct {
 // Start takes the workspace's lock, clears up after a daemon that was killed, and listens.
 func Start(ctx context.Context, w workspace.Workspace, version string) (*Server, *control.Error) {
 	s := &Server{
-		workspace: w, version: version, started: time.Now(), lastClient: time.Now(),
-		settings: tunables{idle: time.Minute, linger: 2 * time.Minute, permission: 5 * time.Minute},
+		workspace: w, version: version, started: time.Now(),
+		settings: tunables{idle: time.Minute, linger: 2 * time.Minute, permission: 5 * time.Minute, inputGrace: endOfInputGrace},
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)
@@ -159,8 +161,14 @@ func (s *Server) writeRecord(mounts []workspace.MountRecord) error {
 	})
 }
 
+const firstClientGrace = 5 * time.Second
+
 // Run serves until the daemon is idle or told to stop, or the context of Start ends.
 func (s *Server) Run() error {
+	// Whoever started this daemon may have waited through a long recovery, and has yet to connect.
+	s.mu.Lock()
+	s.lastClient = time.Now().Add(firstClientGrace)
+	s.mu.Unlock()
 	ticker := time.NewTicker(min(2*time.Second, s.settings.idle, s.settings.linger))
 	defer ticker.Stop()
 	var memory trimmer
