@@ -31,7 +31,7 @@ func TestAgentFailuresLeaveTheWorkStaged(t *testing.T) {
 }
 
 func TestAgentEndsWithItsWholeTree(t *testing.T) {
-	const stubborn = `say working; echo partial > a.txt; (trap '' TERM; setsid sleep 8765 &) ; mark started; sleep 8765`
+	const stubborn = `say underway; echo partial > a.txt; (trap '' TERM; setsid sleep 8765 &) ; mark started; sleep 8765`
 	for name, end := range map[string]func(*project, *backgroundTurn){
 		"ctrl-c": func(p *project, turn *backgroundTurn) { noError(p.t, turn.Process.Signal(syscall.SIGINT)) },
 		"stop":   func(p *project, _ *backgroundTurn) { p.stagefs("agent", "stop") },
@@ -41,7 +41,7 @@ func TestAgentEndsWithItsWholeTree(t *testing.T) {
 			p := newAgentProject(t)
 			turn := p.startTurn(turnArgv(stubborn, []string{"--commit"})...)
 			p.awaitMark("started")
-			turn.awaitProgress("working")
+			turn.awaitProgress("underway")
 			end(p, turn)
 			stopped := turn.finish(1)
 			if name == "daemon" {

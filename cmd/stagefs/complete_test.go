@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 )
 
 // completions asks fish what it offers at the end of a command line.
@@ -15,6 +16,17 @@ func (p *project) completions(line string) string {
 		words = append(words, word)
 	}
 	return strings.Join(words, ",")
+}
+
+// wantOffers asks again, as a user would, since completion gives up on a daemon that is slow.
+func wantOffers(t *testing.T, what string, offers func() string, want string) {
+	t.Helper()
+	var got string
+	eventually(30*time.Second, func() bool {
+		got = offers()
+		return got != "" || want == ""
+	})
+	wantEqual(t, what, got, want)
 }
 
 func TestCompletionKnowsSessionsCheckpointsAndChangedPaths(t *testing.T) {
@@ -41,9 +53,9 @@ func TestCompletionKnowsSessionsCheckpointsAndChangedPaths(t *testing.T) {
 		"stagefs call session.st":       "session.status",
 		"stagefs status ":               "",
 	} {
-		wantEqual(t, line, p.completions(line), want)
+		wantOffers(t, line, func() string { return p.completions(line) }, want)
 	}
-	wantContains(t, p.staged(`cd src; stagefs __complete diff ch`), "changed\n")
+	wantOffers(t, "in a run", func() string { return p.staged(`cd src; stagefs __complete diff ch | sed '$d'`) }, "changed\n")
 }
 
 func TestCompletionMakesNoStore(t *testing.T) {
@@ -68,7 +80,7 @@ func TestBashCompletesNamesAsText(t *testing.T) {
 	p := newProject(t)
 	p.staged(`touch 'a $(touch ran)'{1,2}`)
 	// The function stands in for that of the bash-completion package.
-	offers := p.sh(`set +e; _get_comp_words_by_ref() { words=(stagefs diff a) cword=2 cur=a prev=diff; }
-		. <(stagefs completion bash); __start_stagefs 2>/dev/null; ls; eval "printf '%s\n' ${COMPREPLY[*]}"; ls`)
-	wantEqual(t, "offers", offers, "a $(touch ran)\n")
+	const script = `set +e; _get_comp_words_by_ref() { words=(stagefs diff a) cword=2 cur=a prev=diff; }
+		. <(stagefs completion bash); __start_stagefs 2>/dev/null; ls; eval "printf %s ${COMPREPLY[*]}"; ls`
+	wantOffers(t, "offers", func() string { return p.sh(script) }, "a $(touch ran)")
 }

@@ -89,8 +89,8 @@ func TestIdleExitLosesNoClient(t *testing.T) {
 	p.awaitNoProcesses()
 }
 
+// It is not parallel: the mount namespace of another test would keep a copy of the mount.
 func TestDaemonStaysOnlyWhileSomethingIsMounted(t *testing.T) {
-	t.Parallel()
 	p := newProject(t)
 	p.setenv("STAGEFS_IDLE", "200ms")
 	p.setenv("STAGEFS_LINGER", "400ms")

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"stagefs/control"
 )
@@ -26,22 +27,26 @@ func (p *project) apiClient() *control.Client {
 type eventReader struct {
 	t      *testing.T
 	stream *control.Subscription
+	giveUp func()
 	last   uint64
 	// files has each path of the fs.changed events so far, as "source kind path".
 	files []string
+	// unclaimed has the events that no await has matched.
+	unclaimed []control.Event
 }
 
 func (p *project) followEvents(types ...string) *eventReader {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), p.timeout/2)
+	ctx, cancel := context.WithCancel(p.t.Context())
 	p.t.Cleanup(cancel)
 	stream, err := p.apiClient().Subscribe(ctx, control.SubscribeParams{Types: types})
 	noError(p.t, err)
-	return &eventReader{t: p.t, stream: stream, last: stream.Revision}
+	return &eventReader{t: p.t, stream: stream, giveUp: cancel, last: stream.Revision}
 }
 
 func (r *eventReader) next(awaited string) control.Event {
 	r.t.Helper()
+	defer time.AfterFunc(time.Minute, r.giveUp).Stop()
 	event, err := r.stream.Next()
 	if err != nil {
 		r.t.Fatalf("waiting for %s: %v; seen: %s", awaited, err, tail(fmt.Sprint(r.files)))
@@ -49,7 +54,7 @@ func (r *eventReader) next(awaited string) control.Event {
 	if event.Revision <= r.last || event.Epoch != r.stream.Epoch || event.Epoch == "" || event.Session != "default" {
 		r.t.Errorf("after revision %d came %s", r.last, tail(string(event.JSON)))
 	}
-	r.last = event.Revision
+	r.last, r.unclaimed = event.Revision, append(r.unclaimed, event)
 	if event.Type == "fs.changed" {
 		var changed control.FilesChanged
 		noError(r.t, event.Decode(&changed))
@@ -69,14 +74,19 @@ func (r *eventReader) awaitFiles(changes ...string) {
 	}
 }
 
-// await reads up to an event that has this type and these JSON values.
+// await reads up to an event that has this type and these JSON values. Only the events of one type
+// have a fixed order.
 func (r *eventReader) await(eventType string, values map[string]string) {
 	r.t.Helper()
 	for matches := false; !matches; {
-		event := r.next(fmt.Sprint(eventType, values))
+		at := slices.IndexFunc(r.unclaimed, func(event control.Event) bool { return event.Type == eventType })
+		if at < 0 {
+			r.next(fmt.Sprint(eventType, values))
+			continue
+		}
 		var fields map[string]json.RawMessage
-		noError(r.t, json.Unmarshal(event.JSON, &fields))
-		matches = event.Type == eventType
+		noError(r.t, json.Unmarshal(r.unclaimed[at].JSON, &fields))
+		r.unclaimed, matches = slices.Delete(r.unclaimed, at, at+1), true
 		for name, value := range values {
 			matches = matches && string(fields[name]) == value
 		}

@@ -149,7 +149,11 @@ func TestNoProcessOutlivesAnExec(t *testing.T) {
 	t.Run("timeout", func(t *testing.T) {
 		t.Parallel()
 		p := newProject(t)
-		result := mustExec(t, p.dialOwner(), control.ExecParams{Command: script(`trap '' TERM; ` + tree), TimeoutMS: 3000})
+		// The limit doubles until it is long enough, on this machine, for the command to have started.
+		var result control.ExecResult
+		for limit := int64(1000); result.Stdout == "" && limit < 60_000; limit *= 2 {
+			result = mustExec(t, p.dialOwner(), control.ExecParams{Command: script(`trap '' TERM; ` + tree), TimeoutMS: limit})
+		}
 		wantEqual(t, "result", fmt.Sprint(result.TimedOut, result.ExitCode, result.Stdout), "true 137started\n")
 		wantEqual(t, "left", p.sleepers(), 0)
 	})
@@ -171,7 +175,7 @@ func TestAClientThatDoesNotReadHoldsUpNobodyElse(t *testing.T) {
 	stuck := dialRaw(t, p.ownerSocket())
 	stuck.send(requestLine(1, "host.configure", `{"notifications":["output"]}`) +
 		requestLine(2, "exec.run", `{"argv":["sh","-c","echo new > f; yes"]}`))
-	waitUntil(t, "it runs", func() bool { return p.changes() == "added f" })
+	waitUntil(t, "it runs", func() bool { return strings.Contains(p.stagefs("diff"), "+new") })
 	p.stagefs("commit")
 	p.stagefs("daemon", "stop", "--force")
 	wantEqual(t, "real tree", p.sh(`cat f`), "new\n")

@@ -32,7 +32,7 @@ func TestViewOnAFullDisk(t *testing.T) {
 func TestViewAdmitsOtherUsersOnlyOnRequest(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.sh(`chmod 755 ..; mkdir ../view; echo public > public; (umask 077; echo private > private)`)
+	p.sh(`chmod 755 ..; echo public > public; (umask 077; echo private > private)`)
 	view := p.mount(p.top + "/view")
 	wantContains(t, p.execute(1, catAsOtherUser(), view+"/public").stderr, "Permission denied")
 	p.stagefs("unmount")

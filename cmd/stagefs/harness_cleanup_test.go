@@ -109,7 +109,14 @@ func (p *project) cleanUp() {
 }
 
 func (p *project) lastCommand(args ...string) {
-	if result, err := p.try(append([]string{"stagefs"}, args...)...); err != nil || result.exit != 0 {
+	var result outcome
+	var err error
+	// The daemon ends a run a moment after its processes have gone.
+	eventually(15*time.Second, func() bool {
+		result, err = p.try(append([]string{"stagefs"}, args...)...)
+		return err != nil || !strings.Contains(result.stderr, "in use by a run")
+	})
+	if err != nil || result.exit != 0 {
 		p.t.Errorf("stagefs %v after the test: exit status %d, %v\n%s%s", args, result.exit, err, result.stdout, result.stderr)
 	}
 }

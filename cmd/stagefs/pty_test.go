@@ -49,6 +49,7 @@ func TestVimAndCtrlCWorkInAPTY(t *testing.T) {
 			terminal := openRemoteTerminal(p, control.OpenPTYParams{Command: command})
 			terminal.press("", "ready> ")
 			terminal.press("stty size\r", "24 80")
+			terminal.await("ready> ") // before its prompt, readline sets the size that it last read
 			noError(t, terminal.client.ResizePTY(t.Context(), control.ResizePTYParams{PTYID: terminal.id, Cols: 120, Rows: 40}))
 			terminal.press("stty size\r", "40 120")
 			terminal.press("vim -u NONE f\r", "first")

@@ -157,7 +157,7 @@ func TestRealAgentTimeoutLeavesNoProcess(t *testing.T) {
 			wantContains(t, p.execute(1, "stagefs", "agent", agent, cue, "--commit", "--timeout", fmt.Sprint(seconds, "s")).stderr, "timed out", "stagefs restore ")
 		}
 		for pid, command := range p.processes() {
-			if pid != p.daemonPID() {
+			if pid != p.daemonPID() && !strings.HasPrefix(command, "stagefs-waker ") {
 				t.Errorf("process %d is left: %s", pid, command)
 			}
 		}

@@ -34,7 +34,8 @@ func processExists(t *testing.T, pid string) bool {
 }
 
 // leaveADaemon prints the id of a double-forked process in a session of its own, once that is ready.
-const leaveADaemon = `head -1 <(setsid -f sh -c 'echo $$; exec sleep 600')`
+const leaveADaemon = `read -r pid < <(exec setsid -f sh -c 'echo $$; exec sleep 600'); wait $!
+	until grep -qx sleep /proc/$pid/comm; do :; done; echo $pid`
 
 func TestRunPassesOnSignals(t *testing.T) {
 	t.Parallel()
@@ -107,6 +108,21 @@ func (k *keyboard) press(keys string, shown ...string) {
 	k.await(shown...)
 }
 
+// awaitStopped waits for interruptCounter to stop. The shell sees only stagefs do so, and until then
+// the program could take the next line.
+func (p *project) awaitStopped() {
+	p.t.Helper()
+	waitUntil(p.t, "the program has stopped", func() bool {
+		for pid, arguments := range p.processes() {
+			stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+			if strings.HasSuffix(arguments, "python3 program ") && strings.Contains(string(stat), "(python3) T ") {
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // interruptCounter answers each line with the number of interrupts that it has had.
 const interruptCounter = `
 import os, signal, sys
@@ -129,6 +145,7 @@ func TestCtrlCArrivesOnceWhenCtrlZFollowsOnABusyMachine(t *testing.T) {
 	p.sh(`kill -STOP $(<../supervisor)`)
 	k.press("\x03", "interrupted")
 	k.press("\x1a", "Stopped", "outer> ")
+	p.awaitStopped()
 	p.sh(`kill -CONT $(<../supervisor); sleep 0.3`)
 	k.press("fg\n", "python3 program")
 	k.press("one\n", "ONE after 1")
@@ -148,6 +165,7 @@ func TestRunIsAnOrdinaryJob(t *testing.T) {
 			k.press("\x03", "interrupted")
 			k.press("one\n", "ONE after 1")
 			k.press("\x1a", "Stopped", "outer> ")
+			p.awaitStopped()
 			k.press("fg\n", "python3 program")
 			k.press("suspend\n", "Stopped", "outer> ")
 			k.press("fg\n", "SUSPEND after 1")
@@ -173,7 +191,7 @@ func TestAShellHasJobControlAndCanBeSuspended(t *testing.T) {
 	k.press("stagefs shell\n", inner)
 	k.press("sh -c 'echo up-$((6*7)); exec sleep 600'\n", "up-42")
 	k.press("\x1a", "Stopped", inner)
-	k.press("kill -KILL %1; suspend\n", "Stopped", "outer> ")
+	k.press("kill -KILL %1; disown -a; suspend\n", "Stopped", "outer> ")
 	k.press("fg\n", inner)
 	k.press("touch made; exit 6\n", "1 change staged", "outer> ")
 	k.press("echo status $?\n", "status 6")

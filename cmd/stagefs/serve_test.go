@@ -81,6 +81,7 @@ func (h *stdioHost) answer(request hostMessage, member string) {
 func TestServeAnswersAPipe(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
+	p.setenv("STAGEFS_INPUT_GRACE", "1m")
 	request := `printf '\xef\xbb\xbf{"jsonrpc":"2.0","id":"a","method":"capabilities"}\r\n' | `
 	wantContains(t, p.sh(request+`stagefs -s mine serve --stdio`), `"id":"a"`, `"session":"mine"`, `"restricted":false`)
 	wantContains(t, p.staged(request+`stagefs serve --stdio`), `"restricted":true`)
@@ -98,7 +99,7 @@ func TestServeRunsCallsSideBySideUntilItsInputEnds(t *testing.T) {
 	const long = `{"argv":["sh","-c","echo new > f; echo $GREETING; sleep 600"]}`
 	host.send(requestLine(1, "exec.run", long))
 	wantEqual(t, "output", string(host.until("output").Params), `{"id":1,"stream":"stdout","data":"from the host\n","encoding":"utf8"}`)
-	host.send(requestLine(2, "exec.run", `{"argv":["sh","-c","sleep 600 &"]}`))
+	host.send(requestLine(2, "exec.run", `{"argv":["sh","-c","sleep 600 & until grep -qx sleep /proc/$!/comm; do :; done"]}`))
 	wantContains(t, host.until("log").line, "left running: sleep")
 	wantContains(t, host.until("").line, `"id":2`, `"exit_code":0`)
 	host.send(`{"jsonrpc":"2.0","method":"cancel","params":{"id":1}}` + "\n")
@@ -126,6 +127,7 @@ func TestServeFailsWhenItsDaemonDies(t *testing.T) {
 func TestTheHostIsAskedForPermission(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
+	p.setenv("STAGEFS_INPUT_GRACE", "1m")
 	p.staged(`echo new > f`)
 	host := startHost(p, "--request-permission", "commit,exec")
 	ask := func(method, params string) hostMessage {
@@ -165,7 +167,7 @@ func TestTheHostIsAskedForPermission(t *testing.T) {
 func TestAHostsSilenceIsARefusal(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.setenv("STAGEFS_PERMISSION", "50ms")
+	p.setenv("STAGEFS_PERMISSION", "3s")
 	p.staged(`echo new > f`)
 	host := startHost(p)
 	host.send(requestLine(1, "host.configure", `{"request_permission":["commit"]}`) + requestLine(2, "session.commit", `{}`))

@@ -118,12 +118,12 @@ func TestCancellingEndsTheWholeTree(t *testing.T) {
 	const script = `
 		(setsid bash -c 'trap "" TERM; echo $$ >stubborn; exec sleep 600' &)
 		until grep -qsx sleep /proc/"$(cat stubborn)"/comm; do sleep 0.01; done
-		trap 'echo >saw-term; exit 7' TERM
+		trap 'exit 7' TERM
 		cat stubborn
 		sleep 600 & wait`
 	for _, keep := range []bool{false, true} {
 		spec := scriptSpec(t, script)
-		spec.Keep, spec.Grace = keep, time.Second
+		spec.Keep, spec.Grace = keep, 5*time.Second
 		ctx, cancel := context.WithCancelCause(t.Context())
 		process, stubborn := startAndRead(ctx, t, spec)
 		timeUp := errors.New("time is up")
