@@ -210,8 +210,7 @@ func TestATimeoutDuringTheStartLeavesNoProcess(t *testing.T) {
 	disperse, err := crowd.StdinPipe()
 	noError(t, err)
 	noError(t, crowd.Start())
-	defer crowd.Wait()
-	defer disperse.Close()
+	defer func() { noError(t, errors.Join(disperse.Close(), crowd.Wait())) }()
 
 	client, limit := p.dialOwner(), int64(10)
 	command := script(`echo started; exec sleep 600`)
