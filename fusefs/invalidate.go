@@ -29,6 +29,8 @@ func (k kernel) Invalidate(notices []overlaystore.Notice) {
 		switch {
 		case notice.DirPath != "": // for the waker
 		case notice.Node == overlaystore.RootID && !k.entered.Load():
+		case notice.What == overlaystore.NameExpired:
+			device.ExpireName(notice.Dir, notice.Name)
 		case notice.What != overlaystore.StaleName:
 			// The reply that introduces the node may still be on its way. Overtaking it would leave the
 			// old attributes, or none. Invalidating a name, even one that no file can have, waits for it.

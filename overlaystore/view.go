@@ -49,6 +49,7 @@ const (
 	StaleAttributes = view.Attributes
 	StaleContent    = view.Content
 	StaleName       = view.Name
+	NameExpired     = view.Expiry
 	NameAppeared    = view.Appeared
 	NameChanged     = view.Changed
 )

@@ -2,6 +2,7 @@ package main_test
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"testing"
 )
@@ -71,4 +72,47 @@ func TestAChangedDirectoryShowsRealNamesWithTooFewWatches(t *testing.T) {
 func TestCommitWithTooFewWatches(t *testing.T) {
 	withFewWatches(t, `ls "$view/a/b" > /dev/null; echo real > a/b/theirs; stagefs commit > /dev/null
 		cat a/mine "$view"/a/b/th*`, "staged\nreal\n")
+}
+
+// The kernel keeps names for long where the view can take them back. Each of these ends that.
+func TestNamesThatLoseTheirWatchFollowTheRealTree(t *testing.T) {
+	for name, c := range map[string]struct{ before, dir string }{
+		"a committed directory":    {`mkdir $view/a/n; echo one > $view/a/n/f; look a/n; stagefs commit`, "a/n"},
+		"one made on both sides":   {`mkdir $view/a/n; look a/n; mkdir a/n; echo one > a/n/f; stagefs status`, "a/n"},
+		"one with many misses":     {`mkdir $view/a/n; ls $view/a/n/{1..200} || true; look a/n; stagefs commit`, "a/n"},
+		"a file that was moved in": {`echo moved > $view/t; mv $view/t $view/a/b/f; stagefs commit`, "a/b"},
+		"one equal to its base":    {`echo one > $view/t; mv $view/t $view/a/b/f; stagefs status`, "a/b"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withFewWatches(t, `look() { cat "$view/$1"/{f,absent} 2>&1 || true; }
+				{ `+c.before+`; look `+c.dir+`; } &> /dev/null
+				(cd `+c.dir+`; echo saved > t; mv t f; echo appeared > absent); sleep 0.1
+				look `+c.dir, "saved\nappeared\n")
+		})
+	}
+}
+
+func TestAWorkingDirectoryOutlastsItsCommitWithTooFewWatches(t *testing.T) {
+	withFewWatches(t, `mkdir -p $view/n/d; project=$PWD
+		(cd $view/n/d; echo > f; test ! -e absent; stagefs -C "$project" commit > /dev/null; basename "$(env pwd -P)")`, "d\n")
+}
+
+func TestHardLinksFollowTheRealTreeWithTooFewWatches(t *testing.T) {
+	withFewWatches(t, `ln a/b/f a/g; stagefs status > /dev/null; cat $view/a/g $view/a/b/f > /dev/null
+		echo two > a/b/f; sleep 0.1; cat $view/a/b/f
+		echo six > a/b/f; sleep 0.1; cat $view/a/g`, "two\nsix\n")
+}
+
+func TestADirectoryThatBecomesUnreadableStillFollowsTheRealTree(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir d`)
+	absent := p.mount() + "/d/absent"
+	_, err := os.Lstat(absent)
+	wantEqual(t, "missing at first", os.IsNotExist(err), true)
+	p.sh(`chmod 311 d; stagefs status; touch d/absent`)
+	waitUntil(t, "it shows", func() bool {
+		_, err := os.Lstat(absent)
+		return err == nil
+	})
 }

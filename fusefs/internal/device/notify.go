@@ -22,6 +22,11 @@ func (d *Device) ForgetName(dir uint64, name string) {
 	notify(d, fuse.NOTIFY_INVAL_ENTRY, fuse.NotifyInvalEntryOut{Parent: dir, NameLen: uint32(len(name))}, name+"\x00")
 }
 
+// ExpireName is ForgetName for a name that may be somebody's working directory. Before Linux 6.2 they are the same.
+func (d *Device) ExpireName(dir uint64, name string) {
+	notify(d, fuse.NOTIFY_INVAL_ENTRY, fuse.NotifyInvalEntryOut{Parent: dir, NameLen: uint32(len(name)), Flags: fuse.EXPIRE_ONLY}, name+"\x00")
+}
+
 // Unlink is ForgetName for a name that node has lost.
 func (d *Device) Unlink(dir, node uint64, name string) {
 	notify(d, fuse.NOTIFY_DELETE, fuse.NotifyInvalDeleteOut{Parent: dir, Child: node, NameLen: uint32(len(name))}, name+"\x00")

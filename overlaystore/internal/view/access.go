@@ -52,13 +52,10 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 	}
 	e := v.child(d, name)
 	if e == nil || a.withholds(e) {
-		return Attr{Volatile: v.promiseBriefly(v.volatile(d))}, nil
+		return Attr{Volatile: v.promiseBriefly(v.volatile(d) || !a.promiseAbsent(d, name))}, nil
 	}
 	a.hold(e.node)
-	if a.unwatched(d) {
-		old.take(e.node)
-	}
-	return v.attr(e.node), nil
+	return a.freshAttr(e.node, &old), nil
 }
 
 func (a Access) hold(n *node) {
@@ -91,6 +88,8 @@ func (a Access) Forget(id, count uint64) {
 // GetAttr describes a node.
 func (a Access) GetAttr(id uint64) (Attr, error) {
 	v := a.v
+	var old oldPages
+	defer old.drop(v)
 	v.mu.Lock()
 	defer v.unlock()
 	n, err := v.node(id)
@@ -103,10 +102,10 @@ func (a Access) GetAttr(id uint64) (Attr, error) {
 		if file, err := v.openFollowed(n); err == nil {
 			file.Release()
 		}
-	case v.volatile(parent) && v.mirrors(n):
+	case v.volatile(parent) && v.mirrors(n), v.maybeLinkedUnwatched(n):
 		v.refresh(parent, n.name(), false)
 	}
-	return v.attr(n), nil
+	return a.freshAttr(n, &old), nil
 }
 
 func (v *View) attr(n *node) Attr {
@@ -127,7 +126,7 @@ func (v *View) attr(n *node) Attr {
 			nlink = 2 + n.dir.subdirs
 		}
 	case v.mirrors(n):
-		nlink = max(nlink, n.realLinks)
+		nlink, volatile = max(nlink, n.realLinks), volatile || v.maybeLinkedUnwatched(n)
 	case n.Borrowed && n.staged:
 		volatile = true
 	}
@@ -191,19 +190,16 @@ func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, ne
 		if e.node == nil || a.withholds(e) {
 			continue
 		}
-		if ended = false; !emit(e.name, e.cookie, v.attr(e.node)) {
+		if ended = false; !emit(e.name, e.cookie, a.freshAttr(e.node, &old)) {
 			break
 		}
 		if hold {
 			a.hold(e.node)
 		}
-		if a.unwatched(d) {
-			old.take(e.node)
-		}
 	}
 	// The empty reply completes the kernel's copy of a listing, which has no timeout. Its only check
 	// is the directory's mtime, which tar and rsync put back, and a changed directory does not follow.
-	if ended && a.unwatched(d) {
+	if ended && a.source == FromMount && v.volatile(d) {
 		old.add(d)
 	}
 	return nil

@@ -100,18 +100,19 @@ func (v *View) openWatched(d *node) (int, error) {
 	watch := 0
 	if err == nil {
 		watch, _ = v.Watcher.Add(fd, v.queue, d.ID)
+		v.shortOfWatches = v.shortOfWatches || watch == 0
 		if stat, err := realtree.Fstat(fd); err == nil {
 			v.followDir(d, stat)
 		}
 	}
 	if watch != d.dir.watch {
-		// What the kernel was promised for long can no longer be taken back in time.
-		if watch == 0 {
-			v.staleAll(d)
-		}
 		v.unwatch(d)
 	}
-	d.dir.watched, d.dir.watch = true, watch
+	if d.dir.watched, d.dir.watch = true, watch; watch == 0 && !realtree.Absent(err) {
+		v.withdrawPromises(d)
+	} else {
+		d.dir.promises.withdrawn = false
+	}
 	return fd, err
 }
 
@@ -138,6 +139,7 @@ func (v *View) rescan(d *node) {
 	var err error
 	if d.Origin == "" {
 		v.unwatch(d)
+		d.dir.promises.withdrawn = false
 	} else if fd, openErr := v.openWatched(d); openErr != nil {
 		err = openErr
 	} else {
@@ -149,6 +151,7 @@ func (v *View) rescan(d *node) {
 	} else {
 		// Its names may still be reachable one by one.
 		v.unwatch(d)
+		v.withdrawPromises(d)
 		d.dir.err, d.dir.watched = err, true
 		for name := range d.dir.entries {
 			v.refresh(d, name, false)
@@ -198,7 +201,7 @@ func (v *View) child(d *node, name string) *entry {
 			return d.dir.entries[name]
 		}
 	}
-	if v.volatile(d) {
+	if e := d.dir.entries[name]; v.volatile(d) || e != nil && v.maybeLinkedUnwatched(e.node) {
 		v.refresh(d, name, false)
 	}
 	return d.dir.entries[name]

@@ -199,7 +199,7 @@ func (v *View) keepsDir(d *node, path string, stat realtree.Stat) bool {
 	}
 	// The real directory has gone from under the session's files.
 	v.unwatch(d)
-	d.Origin, d.dir.listed = "", true
+	d.Origin, d.dir.listed, d.dir.promises.withdrawn = "", true, false
 	v.save(d)
 	v.revision.Add(1)
 	return true

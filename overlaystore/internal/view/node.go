@@ -69,6 +69,8 @@ type directory struct {
 	// listed says that entries has the real names, unless err says why it cannot.
 	listed bool
 	err    error
+	// promises is what must be taken back if the directory turns out to have no watch.
+	promises promises
 	// epoch is the view's when the repositories around this directory were last noted.
 	epoch uint64
 }
@@ -152,6 +154,7 @@ func (v *View) put(d *node, name string, n *node) {
 		e = &entry{parent: d, name: name, cookie: d.dir.lastCookie}
 		d.dir.entries[name] = e
 		d.dir.order = append(d.dir.order, e)
+		d.dir.promises.appeared(name)
 	} else {
 		v.unlink(e)
 	}

@@ -17,6 +17,8 @@ const (
 	Content
 	// Name in Dir. Node is what had it, or 0.
 	Name
+	// Expiry of Name in Dir, which is still true but must be asked again.
+	Expiry
 	// Appeared and Changed leave nothing to forget. They tell the file watchers of Dir about Name.
 	Appeared
 	Changed
@@ -118,13 +120,6 @@ func (v *View) staleName(d *node, name string, old *node) {
 	v.notices = append(v.notices, notice)
 	if old != nil {
 		v.staleNode(old, Attributes)
-	}
-	v.staleNode(d, Content)
-}
-
-func (v *View) staleAll(d *node) {
-	for _, e := range d.dir.entries {
-		v.staleNode(e.node, Attributes)
 	}
 	v.staleNode(d, Content)
 }

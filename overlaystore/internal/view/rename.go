@@ -174,6 +174,12 @@ func (a Access) moved(m move, n *node) {
 	a.v.save(n)
 	a.v.touchDir(m.from, at)
 	a.v.touchDir(m.to, at)
+	// The kernel moves a name with the life that it was given.
+	if a.v.volatile(m.from) != a.v.volatile(m.to) {
+		a.v.expireName(m.to, m.newName)
+		a.v.expireName(m.from, m.oldName)
+		a.v.staleNode(n, Attributes)
+	}
 	if n.dir != nil && m.from != m.to {
 		a.v.staleNode(n, Content) // its listing has the old ".."
 	}

@@ -8,8 +8,10 @@ const ShortLife = 40 * time.Millisecond
 // volatile reports whether a directory can change without the view being told. d may be nil.
 func (v *View) volatile(d *node) bool { return d != nil && d.Origin != "" && d.dir.watch == 0 }
 
-// unwatched reports whether the kernel is asking about a volatile directory.
-func (a Access) unwatched(d *node) bool { return a.source == FromMount && a.v.volatile(d) }
+// maybeLinkedUnwatched reports whether a real file could be edited through a name that has no watch.
+func (v *View) maybeLinkedUnwatched(n *node) bool {
+	return v.shortOfWatches && n.realLinks > 1 && n.dir == nil && v.mirrors(n)
+}
 
 func (v *View) promiseBriefly(volatile bool) bool {
 	if volatile && v.kernel != nil {
@@ -25,12 +27,14 @@ type oldPages []Notice
 
 func (p *oldPages) add(n *node) { *p = append(*p, Notice{What: Content, Node: n.ID}) }
 
-// take adds a file if its real content has changed.
-func (p *oldPages) take(n *node) {
-	if n.oldPages {
+// freshAttr is attr, and adds to old a volatile file whose real content has changed.
+func (a Access) freshAttr(n *node, old *oldPages) Attr {
+	attr := a.v.attr(n)
+	if n.oldPages && attr.Volatile && a.source == FromMount {
 		n.oldPages = false
-		p.add(n)
+		old.add(n)
 	}
+	return attr
 }
 
 // drop is called with no lock held. The kernel waits for reads of those pages, which may be queued

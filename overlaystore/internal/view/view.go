@@ -110,6 +110,8 @@ type View struct {
 	installing bool
 	// holds counts the nodes that callers other than the kernel have looked up.
 	holds int
+	// shortOfWatches says that some directory could not be watched.
+	shortOfWatches bool
 	// shortUntil is when the last answer with a short life expires.
 	shortUntil time.Time
 }
