@@ -114,7 +114,7 @@ func (m *Manager) unmount(v *view) error {
 			return control.NewError(control.Failed,
 				fmt.Sprintf("the mount of session %s at %s is in use%s, and stays mounted", v.session, v.dir, usersOf(v.dir)),
 				"Close its files and change out of it, then try again.")
-		} else if err != nil {
+		} else if err != nil && isMounted(v.dir) { // else somebody has just unmounted it
 			return err
 		}
 	}
