@@ -33,5 +33,6 @@
 //	work/SESSION/        files being written
 //	bodies/              immutable content by SHA-256; drafts/ holds those being made
 //	ballast              space that is given up when the disk is full
+//	notices.json         what the owner had not been told when the store was closed
 //	rescued/             real files that a recovery could neither put back nor delete
 package overlaystore

@@ -81,6 +81,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if options.FailPoint == nil {
 		s.site.FailPoint = func(string) error { return nil }
 	}
+	s.loadNotices()
 	if rescued, _ := os.ReadDir(s.site.RescueDir); len(rescued) > 0 {
 		s.notify(fmt.Sprintf("%s holds files that a recovery could not put back. Look at them, and delete it.", s.site.RescueDir))
 	}
@@ -100,6 +101,7 @@ func (s *Store) Close() error {
 		}
 	}
 	s.shared.Watcher.Close()
+	s.saveNotices()
 	return errors.Join(s.shared.Manifest.Close(), s.shared.Real.Close())
 }
 
@@ -107,28 +109,6 @@ func (s *Store) allSessions() []*Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.SortedFunc(maps.Values(s.sessions), func(a, b *Session) int { return cmp.Compare(a.name, b.name) })
-}
-
-func (s *Store) notify(message string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.notices = append(s.notices, message)
-}
-
-func (s *Store) lostWriteIn(session string) func(path string) {
-	return func(path string) {
-		s.notify(fmt.Sprintf("In session %s, a program has had %q open since before a discard, restore, sync or undo replaced it. "+
-			"What it writes there is lost. Restart that program.", session, path))
-	}
-}
-
-// Notices returns, once, what the owner should be told, such as the outcome of a recovery.
-func (s *Store) Notices() []string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	notices := s.notices
-	s.notices = nil
-	return notices
 }
 
 // explain turns damage into an Error with its remedy, and leaves other errors as they are.

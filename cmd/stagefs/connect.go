@@ -27,16 +27,22 @@ func (a *app) connect(ctx context.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	if slices.Contains(conn.Offers.Methods, "daemon.notices") {
-		pending, err := conn.Notices(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, notice := range pending.Notices {
-			a.warnf("%s", notice)
-		}
+	reached := &target{Connection: conn, place: place, session: cmp.Or(a.session, place.Session)}
+	if err := a.showNotices(ctx, reached); err != nil {
+		return nil, err
 	}
-	return &target{Connection: conn, place: place, session: cmp.Or(a.session, place.Session)}, nil
+	return reached, nil
+}
+
+func (a *app) showNotices(ctx context.Context, t *target) error {
+	if !slices.Contains(t.Offers.Methods, "daemon.notices") {
+		return nil
+	}
+	pending, err := t.Notices(ctx)
+	for _, notice := range pending.Notices {
+		a.warnf("%s", notice)
+	}
+	return err
 }
 
 // paths turns PATH arguments into paths relative to the workspace.

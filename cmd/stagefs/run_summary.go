@@ -13,6 +13,9 @@ import (
 // summarizeRun says in one line what the session holds now, and what to type next.
 func (a *app) summarizeRun(ctx context.Context, target *target, session string) error {
 	status, err := target.Status(ctx, control.StatusParams{Session: session})
+	if err == nil {
+		err = a.showNotices(ctx, target)
+	}
 	if err != nil {
 		return err
 	}

@@ -111,6 +111,16 @@ func TestWritesToAReplacedOpenFileAreReported(t *testing.T) {
 	}
 }
 
+func TestALostWriteIsReportedByTheRunOrAfterARestart(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	const write = `exec 7>> $M/log; stagefs discard; echo lost >&7; exec 7>&-`
+	wantContains(t, p.shExit(0, `stagefs shell <<< 'M=.; `+write+`'`).stderr, `"log" open since`)
+	p.sh(`M=$(stagefs mount); ` + write + `; stagefs daemon stop`)
+	wantContains(t, p.shExit(0, `stagefs status`).stderr, `"log" open since`)
+	wantEqual(t, "a second time", p.shExit(0, `stagefs daemon stop; stagefs status`).stderr, "")
+}
+
 func TestSyncRefusesARealFileSavedWhileItRuns(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
