@@ -21,6 +21,8 @@ const longLife = 365 * 24 * time.Hour
 type fileSystem struct {
 	fuse.RawFileSystem
 	view overlaystore.View
+	// keepsMissing says that the kernel cannot be made to forget a missing name, so must not remember one.
+	keepsMissing bool
 }
 
 // status is the one place where an error becomes an errno.

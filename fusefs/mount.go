@@ -59,7 +59,8 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err != nil {
 		return nil, err
 	}
-	served := topGuard{&fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view}, &m.entered}
+	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, keepsMissing: keepsMissingNames(kernelRelease())}
+	served := topGuard{fs, &m.entered}
 	err = m.serve(m.waker.Wrap(served, view), &fuse.MountOptions{
 		Options:              []string{"noatime"},
 		MaxBackground:        64,

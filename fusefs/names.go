@@ -11,6 +11,9 @@ import (
 
 func (fs *fileSystem) Lookup(_ <-chan struct{}, in *fuse.InHeader, name string, out *fuse.EntryOut) fuse.Status {
 	attr, err := fs.view.Lookup(in.NodeId, name)
+	if err == nil && attr.ID == 0 && fs.keepsMissing {
+		return fuse.ENOENT
+	}
 	return replyEntry(out, attr, err)
 }
 
