@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -23,6 +24,10 @@ func TestMain(m *testing.M) {
 	if stagefsBinary == "" {
 		fmt.Fprintln(os.Stderr, "no binary to test: use `make test`, or `go test` without -exec")
 		os.Exit(1)
+	}
+	// Under nohup, children would inherit the ignored hangup. They do not inherit one that we catch.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	os.Exit(m.Run())
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 )
@@ -43,7 +44,9 @@ func TestRunPassesOnSignals(t *testing.T) {
 	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGWINCH} {
 		cmd, _ := startRun(p, `trap 'exit 77' `+strconv.Itoa(int(signal))+`; echo; while sleep 0.02; do :; done`)
 		noError(t, cmd.Process.Signal(signal))
+		overdue := time.AfterFunc(p.timeout, p.killEverything)
 		_ = cmd.Wait()
+		overdue.Stop()
 		wantEqual(t, "exit status after "+signal.String(), cmd.ProcessState.ExitCode(), 77)
 	}
 }
