@@ -137,6 +137,32 @@ func TestSharedMappingAcrossCommitAndDiscard(t *testing.T) {
 	wantEqual(t, "the real file", p.sh(`cat f`), "100")
 }
 
+func TestARealEditThroughAnotherHardLinkShows(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]string{
+		"under a staged file":      `echo one > f; stagefs run -- sh -c 'echo mine > d/g'`,
+		"under a staged directory": `echo one > f; stagefs run -- mkdir d/g`,
+		"deleted in the session":   `echo one | tee f d/g; stagefs run -- rm d/g`,
+		"of a committed file":      `stagefs run -- sh -c 'ls d; echo one > f'; stagefs commit`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.sh(`mkdir d`)
+			p.mount()
+			p.sh(prepare)
+			show := `cat f; stat -c %a f`
+			wantEqual(t, "at first", p.staged(show), "one\n644\n")
+			p.sh(`ln -f f d/g`)
+			wantEqual(t, "linked", p.staged(show), "one\n644\n")
+			p.sh(`echo two > d/g`)
+			wantEqual(t, "written", p.staged(show), "two\n644\n")
+			p.sh(`chmod 600 d/g`)
+			wantEqual(t, "after chmod", p.staged(show), "two\n600\n")
+		})
+	}
+}
+
 func TestHardLinkFromOutsideIsNeverWrittenThrough(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -35,8 +35,9 @@ type model struct {
 // TestModel is quick and seeded. `make soak` runs it for long, with fresh seeds.
 func TestModel(t *testing.T) {
 	t.Parallel()
+	noError(t, flag.Set("rapid.nofailfile", "true")) // the checkout may be read-only; a failure prints its seed
 	if os.Getenv("STAGEFS_SOAK") == "" {
-		for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "60", "nofailfile": "true", "shrinktime": "1s"} {
+		for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "60", "shrinktime": "1s"} {
 			noError(t, flag.Set("rapid."+name, value))
 		}
 	}

@@ -2,14 +2,12 @@ package view
 
 import (
 	"errors"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/realtree"
-	"stagefs/overlaystore/internal/relpath"
 )
 
 // version tells whether a real file was written, but unlike an Identity not whether it was linked.
@@ -200,25 +198,4 @@ func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.
 		return nil
 	}
 	return &complete
-}
-
-// hardLinks remembers a search of the real tree for a while, since claims come in bursts.
-type hardLinks struct {
-	paths   map[uint64][]string
-	expires time.Time
-}
-
-// findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
-func (v *View) findLinks(n *node) {
-	if start := time.Now(); start.After(v.hardLinks.expires) || v.hardLinks.paths[n.Seen.Ino] == nil {
-		v.hardLinks.paths = v.Real.HardLinks()
-		v.hardLinks.expires = time.Now().Add(20 * time.Since(start))
-	}
-	for _, path := range v.hardLinks.paths[n.Seen.Ino] {
-		v.walk(v.root, path)
-	}
-	// A name in a directory that cannot be listed must not start a search for each claim.
-	if v.hardLinks.paths[n.Seen.Ino] == nil {
-		v.hardLinks.paths[n.Seen.Ino] = []string{relpath.Top}
-	}
 }

@@ -53,7 +53,7 @@ func (v *View) applyEvents() {
 	if overflowed {
 		v.rescanKnown(v.root)
 	}
-	touched := map[*node]bool{}
+	touched, edited := map[*node]bool{}, editedLinks{}
 	for _, event := range events {
 		switch d := v.nodes[event.Dir]; {
 		case d == nil || d.Origin == "":
@@ -68,8 +68,10 @@ func (v *View) applyEvents() {
 			} else {
 				v.tellWatchersUnlisted(d, event)
 			}
+			v.noteLinks(edited, d, event)
 		}
 	}
+	v.refreshLinks(edited)
 	for d := range touched {
 		v.refreshDir(d)
 	}
