@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"stagefs/overlaystore/internal/relpath"
-	"stagefs/overlaystore/internal/watch"
 )
 
 // hardLinks remembers a search of the real tree for a while, since claims come in bursts.
@@ -32,14 +31,9 @@ func (v *View) findLinks(n *node) {
 // whether each was written. inotify reports only the name that was used.
 type editedLinks map[uint64]bool
 
-// noteLinks records the file of an event if the view may have it under another node.
-func (v *View) noteLinks(edited editedLinks, d *node, event watch.Event) {
-	if e := d.dir.entries[event.Name]; e != nil && v.mirrors(e.node) && int(e.node.realLinks) <= len(e.node.links) {
-		return
-	}
-	if stat, _ := v.Real.Lstat(d.realPath(event.Name)); stat.Nlink > 1 && !stat.IsDir() {
-		edited[stat.Ino] = edited[stat.Ino] || event.Written
-	}
+// hasAllLinks reports whether a name leads to a mirror with every name of its real file. e may be nil.
+func (v *View) hasAllLinks(e *entry) bool {
+	return e != nil && v.mirrors(e.node) && int(e.node.realLinks) <= len(e.node.links)
 }
 
 // refreshLinks looks again at the other names. It cannot use byIno, since a committed file keeps

@@ -5,6 +5,7 @@ import (
 
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
+	"stagefs/overlaystore/internal/watch"
 )
 
 // run applies the real tree's changes and delivers notices, until stopping is closed.
@@ -63,17 +64,25 @@ func (v *View) applyEvents() {
 			d.dir.watched = false
 			v.watch(d)
 		default:
-			if touched[d] = true; d.dir.listed {
-				v.refresh(d, event.Name, event.Written)
-			} else {
-				v.tellWatchersUnlisted(d, event)
-			}
-			v.noteLinks(edited, d, event)
+			touched[d] = true
+			v.applyToName(d, event, edited)
 		}
 	}
 	v.refreshLinks(edited)
 	for d := range touched {
 		v.refreshDir(d)
+	}
+}
+
+func (v *View) applyToName(d *node, event watch.Event, edited editedLinks) {
+	stat, err := v.Real.Lstat(d.realPath(event.Name))
+	if !d.dir.listed {
+		v.tellWatchersUnlisted(d, event)
+	} else if err == nil {
+		v.reconcile(d, event.Name, stat, event.Written)
+	}
+	if stat.Nlink > 1 && !stat.IsDir() && !v.hasAllLinks(d.dir.entries[event.Name]) {
+		edited[stat.Ino] = edited[stat.Ino] || event.Written
 	}
 }
 
