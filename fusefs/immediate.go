@@ -9,7 +9,8 @@ import (
 // NewImmediate mounts the real tree itself at dir, for a session that stages nothing. The kernel
 // keeps no names or attributes, since nothing would take them back.
 func NewImmediate(realTree, dir string, options Options) (*Mount, error) {
-	if err := checkMachine(options); err != nil {
+	helperPath, err := checkMachine(options)
+	if err != nil {
 		return nil, err
 	}
 	root, err := fs.NewLoopbackRoot(realTree)
@@ -18,7 +19,7 @@ func NewImmediate(realTree, dir string, options Options) (*Mount, error) {
 	}
 	settings := &fs.Options{NullPermissions: true, MountOptions: fuse.MountOptions{DisabledCapabilities: fuse.CAP_PASSTHROUGH}}
 	m := &Mount{dir: dir, options: options, done: make(chan struct{})}
-	if err := m.serve(bufferedLoopback{newAppendingLoopback(root, settings)}, &settings.MountOptions, func() {}); err != nil {
+	if err := m.serve(helperPath, bufferedLoopback{newAppendingLoopback(root, settings)}, &settings.MountOptions, func() {}); err != nil {
 		return nil, err
 	}
 	return m, nil

@@ -35,7 +35,10 @@ type Options struct {
 }
 
 // Supported reports whether this machine has what a mount with these options needs.
-func (o Options) Supported() bool { return checkMachine(o) == nil }
+func (o Options) Supported() bool {
+	_, err := checkMachine(o)
+	return err == nil
+}
 
 // Mount is a mounted session.
 type Mount struct {
@@ -51,7 +54,8 @@ type Mount struct {
 
 // New mounts a session at dir. A session can have one mount at a time.
 func New(session *overlaystore.Session, dir string, options Options) (*Mount, error) {
-	if err := checkMachine(options); err != nil {
+	helperPath, err := checkMachine(options)
+	if err != nil {
 		return nil, err
 	}
 	m := &Mount{dir: dir, options: options, done: make(chan struct{}), waker: wake.New(dir)}
@@ -61,7 +65,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	}
 	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, keepsMissing: keepsMissingNames(kernelRelease())}
 	served := topGuard{fs, &m.entered}
-	err = m.serve(m.waker.Wrap(served, view), &fuse.MountOptions{
+	err = m.serve(helperPath, m.waker.Wrap(served, view), &fuse.MountOptions{
 		Options:              []string{"noatime"},
 		MaxBackground:        64,
 		EnableSymlinkCaching: true,
@@ -77,19 +81,14 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 }
 
 // serve mounts a filesystem, and calls detach once the kernel has no more use for it.
-func (m *Mount) serve(served fuse.RawFileSystem, options *fuse.MountOptions, detach func()) error {
+func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fuse.MountOptions, detach func()) error {
 	options.MaxWrite, options.PanicHandler = device.MaxTransfer, logPanic
 	options.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	flags := append(options.Options, "default_permissions", "fsname=stagefs", "subtype=stagefs")
 	if m.options.AllowOther {
 		flags = append(flags, "allow_other")
 	}
-	path, err := findHelper("mount")
-	if err != nil {
-		detach()
-		return err
-	}
-	mounted, err := device.Mount(path, m.dir, flags)
+	mounted, err := device.Mount(helperPath, m.dir, flags)
 	if err != nil {
 		detach()
 		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
@@ -119,31 +118,31 @@ func findHelper(action string) (string, error) {
 	return "", unusable("Install it with `sudo apt-get install fuse3`.", "cannot %s: %s is not installed", action, helper)
 }
 
-// checkMachine names what is missing, and the remedy.
-func checkMachine(options Options) error {
+// checkMachine returns the path of fusermount3, or names what is missing, and the remedy.
+func checkMachine(options Options) (helperPath string, err error) {
 	var stat unix.Stat_t
 	if unix.Stat(devicePath, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFCHR {
-		return unusable("Load the module with `sudo modprobe fuse`. Give a container --device /dev/fuse.", "cannot mount: there is no %s", devicePath)
+		return "", unusable("Load the module with `sudo modprobe fuse`. Give a container --device /dev/fuse.", "cannot mount: there is no %s", devicePath)
 	}
 	fd, err := unix.Open(devicePath, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return unusable("Run `sudo chmod 666 /dev/fuse`, which is its usual mode. Give a container --device /dev/fuse.",
+		return "", unusable("Run `sudo chmod 666 /dev/fuse`, which is its usual mode. Give a container --device /dev/fuse.",
 			"cannot mount: cannot open %s: %v", devicePath, err)
 	}
 	_ = unix.Close(fd)
-	if _, err := findHelper("mount"); err != nil {
-		return err
+	if helperPath, err = findHelper("mount"); err != nil {
+		return "", err
 	}
 	if options.AllowOther && os.Geteuid() != 0 {
 		settings, _ := os.ReadFile("/etc/fuse.conf")
 		for line := range bytes.Lines(settings) {
 			if setting, _, _ := bytes.Cut(line, []byte("#")); string(bytes.TrimSpace(setting)) == "user_allow_other" {
-				return nil
+				return helperPath, nil
 			}
 		}
-		return unusable("Add the line user_allow_other to /etc/fuse.conf.", "cannot mount for other users: the system does not allow it")
+		return "", unusable("Add the line user_allow_other to /etc/fuse.conf.", "cannot mount for other users: the system does not allow it")
 	}
-	return nil
+	return helperPath, nil
 }
 
 // Dir returns the mount point.
