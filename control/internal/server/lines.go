@@ -24,9 +24,6 @@ import (
 // maxCallsInFlight is the number of unanswered calls at which a connection is read no further.
 const maxCallsInFlight = 256
 
-// endOfInputGrace lets the quick calls of `echo … | stagefs serve --stdio` finish.
-const endOfInputGrace = time.Second
-
 // lines frames one message a line. It differs from channel.Line in bounding a line, in giving the
 // refusal of a malformed one a kind, and in answering a client that has closed only its writing half.
 type lines struct {

@@ -35,6 +35,7 @@ type tunables struct {
 	// permission is how long a host may take to answer session.request_permission.
 	permission time.Duration
 	// inputGrace is how long calls may go on after the input of a host that asked for that to end them.
+	// It lets the quick calls of `echo … | stagefs serve --stdio` finish.
 	inputGrace time.Duration
 	failPoint  func(name string) error
 }
@@ -83,7 +84,7 @@ type Server struct {
 func Start(ctx context.Context, w workspace.Workspace, version string) (*Server, *control.Error) {
 	s := &Server{
 		workspace: w, version: version, started: time.Now(),
-		settings: tunables{idle: time.Minute, linger: 2 * time.Minute, permission: 5 * time.Minute, inputGrace: endOfInputGrace},
+		settings: tunables{idle: time.Minute, linger: 2 * time.Minute, permission: 5 * time.Minute, inputGrace: time.Second},
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)
