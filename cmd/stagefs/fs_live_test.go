@@ -3,6 +3,7 @@ package main_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -159,6 +160,46 @@ func TestARealEditThroughAnotherHardLinkShows(t *testing.T) {
 			wantEqual(t, "written", p.staged(show), "two\n644\n")
 			p.sh(`chmod 600 d/g`)
 			wantEqual(t, "after chmod", p.staged(show), "two\n600\n")
+		})
+	}
+}
+
+func TestARealEditShowsAfterItsHardLinkHasGone(t *testing.T) {
+	t.Parallel()
+	for name, then := range map[string]string{
+		"removed":   `rm g`,
+		"replaced":  `echo other > t; mv t g`,
+		"moved out": `mv g ..`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.sh(`echo one > f; ln f g; ln f h`)
+			p.mount()
+			show := `cat f h; stat -c %h f`
+			wantEqual(t, "at first", p.staged(show), "one\none\n3\n")
+			p.sh(fmt.Sprintf(`kill -STOP %[1]d; trap 'kill -CONT %[1]d' EXIT; echo two > g; %s`, p.daemonPID(), then))
+			wantEqual(t, "afterwards", p.staged(show), "two\ntwo\n"+p.sh(`stat -c %h f`))
+		})
+	}
+}
+
+func TestARealLinkToAFileThatTheSessionWroteIsTheSameFile(t *testing.T) {
+	t.Parallel()
+	for name, prepare := range map[string]string{
+		"committed new":     `stagefs run -- sh -c 'echo one > f'; stagefs commit`,
+		"committed changed": `echo old > f; stagefs run -- sh -c 'echo one > f'; stagefs commit`,
+		"saved unchanged":   `echo one > f; stagefs run -- sh -c 'echo one > t; mv t f'; stagefs status`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.mount()
+			p.sh(prepare + `; ln f g`)
+			show := `cat g; stat -c %h g; stat -c %i f g | uniq | wc -l`
+			wantEqual(t, "in the view", p.staged(`echo two >> f; `+show), "one\ntwo\n2\n1\n")
+			p.stagefs("commit")
+			wantEqual(t, "committed", p.sh(show), "one\ntwo\n2\n1\n")
 		})
 	}
 }

@@ -269,6 +269,7 @@ func (v *View) reassign(in *installation, n *node, record *layer.Record) {
 			}
 		}
 	}
+	v.setSeen(n, record.Seen)
 	n.Record, n.staged = *record, true
 	delete(v.backdated, n)
 	v.staleNode(n, what)

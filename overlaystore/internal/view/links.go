@@ -1,8 +1,10 @@
 package view
 
 import (
+	"slices"
 	"time"
 
+	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -31,26 +33,42 @@ func (v *View) findLinks(n *node) {
 // whether each was written. inotify reports only the name that was used.
 type editedLinks map[uint64]bool
 
+func (edited editedLinks) add(ino uint64, written bool) { edited[ino] = edited[ino] || written }
+
 // hasAllLinks reports whether a name leads to a mirror with every name of its real file. e may be nil.
 func (v *View) hasAllLinks(e *entry) bool {
 	return e != nil && v.mirrors(e.node) && int(e.node.realLinks) <= len(e.node.links)
 }
 
-// refreshLinks looks again at the other names. It cannot use byIno, since a committed file keeps
-// the inode number that it had in the session.
+// refreshLinks looks again at each file, through the first of its names that still leads to it.
 func (v *View) refreshLinks(edited editedLinks) {
-	if len(edited) == 0 {
-		return
-	}
-	var names []entry // copies, since a refresh can empty the entry
-	for _, n := range v.nodes {
-		if _, found := edited[n.Seen.Ino]; found && n.dir == nil && v.mirrors(n) {
-			for _, e := range n.links {
-				names = append(names, *e)
+	for ino, written := range edited {
+		for _, n := range v.mirrorsOf(ino) {
+			for _, e := range slices.Clone(n.links) {
+				if v.refresh(e.parent, e.name, written); e.node == n {
+					break
+				}
 			}
 		}
 	}
-	for _, e := range names {
-		v.refresh(e.parent, e.name, edited[e.node.Seen.Ino])
+}
+
+// twin returns the mirror that a real file has under another name, or nil.
+func (v *View) twin(stat realtree.Stat) *node {
+	if stat.Nlink < 2 || stat.IsDir() {
+		return nil
 	}
+	for _, n := range v.mirrorsOf(stat.Ino) {
+		if !n.Borrowed || !n.is(stat) {
+			continue
+		}
+		if n.Ino == v.inoOf(stat) {
+			return n
+		}
+		// Its number does not tell which device it is on.
+		if own, _ := v.Real.Lstat(n.source()); own.Dev == stat.Dev && own.Ino == stat.Ino {
+			return n
+		}
+	}
+	return nil
 }

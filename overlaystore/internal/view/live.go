@@ -76,13 +76,17 @@ func (v *View) applyEvents() {
 
 func (v *View) applyToName(d *node, event watch.Event, edited editedLinks) {
 	stat, err := v.Real.Lstat(d.realPath(event.Name))
+	// The name may have been used for a write before it went.
+	if e := d.dir.entries[event.Name]; e != nil && e.node.dir == nil && len(e.node.links) > 1 && !e.node.is(stat) {
+		edited.add(e.node.Seen.Ino, event.Written)
+	}
 	if !d.dir.listed {
 		v.tellWatchersUnlisted(d, event)
 	} else if err == nil {
 		v.reconcile(d, event.Name, stat, event.Written)
 	}
 	if stat.Nlink > 1 && !stat.IsDir() && !v.hasAllLinks(d.dir.entries[event.Name]) {
-		edited[stat.Ino] = edited[stat.Ino] || event.Written
+		edited.add(stat.Ino, event.Written)
 	}
 }
 

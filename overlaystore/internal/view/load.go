@@ -29,7 +29,7 @@ func Open(shared *Shared, session uint64, isNew bool, lostWrite func(path string
 		queue: watch.NewQueue(), noticed: make(chan struct{}, 1),
 		nodes: map[uint64]*node{}, byIno: map[uint64]*node{}, bases: map[string]*layer.Base{},
 		reads: map[string]version{}, backdated: map[*node]bool{}, displaced: map[*node]string{},
-		lastID: RootID, epoch: 1,
+		renumbered: map[uint64][]*node{}, lastID: RootID, epoch: 1,
 	}
 	v.supply.spares = make(chan emptyWork, spareSize)
 	v.supply.last.Store(uint64(now()))

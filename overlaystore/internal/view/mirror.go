@@ -30,12 +30,11 @@ func (v *View) inoOf(stat realtree.Stat) uint64 {
 
 // newMirror returns the node for a real file; nil if it has just gone.
 func (v *View) newMirror(path string, stat realtree.Stat) *node {
-	ino := v.inoOf(stat)
-	if twin := v.byIno[ino]; twin != nil && twin.dir == nil && stat.Nlink > 1 && twin.Borrowed && v.mirrors(twin) && twin.is(stat) {
+	if twin := v.twin(stat); twin != nil {
 		v.follow(twin, stat, false)
 		return twin
 	}
-	record := layer.Record{Meta: layer.MetaOf(stat), Ino: v.freeIno(ino), Borrowed: !stat.IsDir()}
+	record := layer.Record{Meta: layer.MetaOf(stat), Ino: v.freeIno(v.inoOf(stat)), Borrowed: !stat.IsDir()}
 	if stat.IsDir() {
 		record.Origin = path
 	} else if record.IsSymlink() {
@@ -63,8 +62,9 @@ func (v *View) follow(n *node, stat realtree.Stat, written bool) {
 	if written || unexplained || stat.Size != n.Seen.Size || stat.Mtime != n.Seen.Mtime {
 		what, n.oldPages = Content, n.lookups > 0
 	}
+	v.setSeen(n, stat.Identity)
 	if n.staged && !n.Soft {
-		n.Size, n.Mtime, n.Seen, n.birth, n.blocks = stat.Size, max(n.Mtime, stat.Mtime), stat.Identity, stat.Birth, stat.Blocks
+		n.Size, n.Mtime, n.birth, n.blocks = stat.Size, max(n.Mtime, stat.Mtime), stat.Birth, stat.Blocks
 		v.save(n)
 	} else {
 		v.unstage(n)

@@ -159,7 +159,9 @@ func (v *View) put(d *node, name string, n *node) {
 		v.unlink(e)
 	}
 	e.node = n
-	n.links = append(n.links, e)
+	if n.links = append(n.links, e); len(n.links) == 1 {
+		v.indexRealIno(n)
+	}
 	v.nodes[n.ID], v.byIno[n.Ino] = n, n
 	if n.dir != nil {
 		d.dir.subdirs++
@@ -213,6 +215,7 @@ func (v *View) orphan(n *node) {
 	if v.byIno[n.Ino] == n {
 		delete(v.byIno, n.Ino)
 	}
+	v.unindexRealIno(n)
 	delete(v.backdated, n)
 	v.deleteRecord(n)
 }

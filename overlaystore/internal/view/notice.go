@@ -68,6 +68,7 @@ func (v *View) Detach() {
 	if v.holds == 0 && v.observer == nil {
 		v.forgetMirrors(v.root)
 		v.nodes, v.byIno, v.displaced = compacted(v.nodes), compacted(v.byIno), compacted(v.displaced)
+		v.renumbered = compacted(v.renumbered)
 	}
 }
 

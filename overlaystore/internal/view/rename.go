@@ -133,7 +133,8 @@ func (a Access) rename(m move) error {
 func (v *View) succeed(n, old *node, soft bool) {
 	switch {
 	case soft:
-		n.Soft, n.Seen = true, old.Seen
+		n.Soft = true
+		v.setSeen(n, old.Seen)
 	case n.IsRegular() && old.IsRegular() && n.Origin == "" && !v.mirrors(old):
 		n.Origin = old.Origin // a renamed file stays one when an editor saves it
 	}

@@ -162,7 +162,8 @@ func (v *View) borrow(n *node, seen realtree.Identity) {
 	v.releaseWork(n)
 	n.file.Drop()
 	n.Body, n.Borrowed, n.Origin, n.Xattrs = bodies.Hash{}, true, "", ""
-	n.Seen, n.birth, n.ignoreKnown = seen, 0, false
+	n.birth, n.ignoreKnown = 0, false
+	v.setSeen(n, seen)
 }
 
 // MarkBodies adds the bodies that the session needs, also for files that have lost their name.

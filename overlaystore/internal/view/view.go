@@ -82,6 +82,8 @@ type View struct {
 	bases  map[string]*layer.Base
 	lastID uint64
 	state  State
+	// renumbered has, by real inode number, the named files that show another.
+	renumbered map[uint64][]*node
 	// epoch rises when state.Positions is cleared.
 	epoch uint64
 	// reads has the version of each real file that the session first read.
