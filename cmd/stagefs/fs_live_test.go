@@ -204,6 +204,32 @@ func TestARealLinkToAFileThatTheSessionWroteIsTheSameFile(t *testing.T) {
 	}
 }
 
+func TestAHardLinkThatTheSessionBrokeStaysBroken(t *testing.T) {
+	t.Parallel()
+	for name, between := range map[string]string{
+		"at once":            `:`,
+		"after a restart":    `stagefs daemon stop`,
+		"after a real touch": `touch f; stagefs status; stagefs daemon stop`,
+		"after another link": `ln f ../h; stagefs status; stagefs daemon stop`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.sh(`mkdir d; echo one > f; ln f d/g; stagefs run -- sh -c 'cp f t; mv t f'; stagefs status; ` + between)
+			p.staged(`echo G > d/g; echo F > f`)
+			p.stagefs("commit")
+			wantEqual(t, "committed", p.sh(`cat f d/g`), "F\nG\n")
+		})
+	}
+}
+
+func TestAFileSavedUnchangedFollowsItsRealOneDespiteALinkOutside(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`echo one > f; ln f ../outside; stagefs run -- sh -c 'cp f t; mv t f'; stagefs status; echo two >> f`)
+	wantEqual(t, "the view", p.staged(`cat f`), "one\ntwo\n")
+}
+
 func TestHardLinkFromOutsideIsNeverWrittenThrough(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -14,19 +14,29 @@ type hardLinks struct {
 	expires time.Time
 }
 
-// findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
-func (v *View) findLinks(n *node) {
-	if start := time.Now(); start.After(v.hardLinks.expires) || v.hardLinks.paths[n.Seen.Ino] == nil {
+// realNames returns the paths in the project of a real file that has several names.
+func (v *View) realNames(ino uint64) []string {
+	if start := time.Now(); start.After(v.hardLinks.expires) || v.hardLinks.paths[ino] == nil {
 		v.hardLinks.paths = v.Real.HardLinks()
 		v.hardLinks.expires = time.Now().Add(20 * time.Since(start))
 	}
-	for _, path := range v.hardLinks.paths[n.Seen.Ino] {
+	// A name in a directory that cannot be listed must not start a search for each claim.
+	if v.hardLinks.paths[ino] == nil {
+		v.hardLinks.paths[ino] = []string{relpath.Top}
+	}
+	return v.hardLinks.paths[ino]
+}
+
+// findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
+func (v *View) findLinks(n *node) {
+	for _, path := range v.realNames(n.Seen.Ino) {
 		v.walk(v.root, path)
 	}
-	// A name in a directory that cannot be listed must not start a search for each claim.
-	if v.hardLinks.paths[n.Seen.Ino] == nil {
-		v.hardLinks.paths[n.Seen.Ino] = []string{relpath.Top}
-	}
+}
+
+// breaksLink reports whether n is a copy that stands in for one of a real file's names in the project.
+func (v *View) breaksLink(n *node, stat realtree.Stat) bool {
+	return stat.Nlink > 1 && !stat.IsDir() && n.Ino != v.inoOf(stat) && len(v.realNames(stat.Ino)) > 1
 }
 
 // editedLinks has the inode numbers of real files that changed under one of several names, and

@@ -139,9 +139,13 @@ func (v *View) Release(record *layer.Record, realPath string) (released bool) {
 		!n.SameContent(record) || n.parent().realPath(n.name()) != realPath {
 		return false
 	}
+	stat, _ := v.Real.Lstat(realPath)
+	if v.breaksLink(n, stat) {
+		return false // joined again, a write to one name would overwrite the others
+	}
 	v.setBase(realPath, nil)
 	e := n.links[0]
-	if stat, _ := v.Real.Lstat(realPath); stat.Identity == base.Identity {
+	if stat.Identity == base.Identity {
 		v.borrow(n, base.Identity)
 		n.Soft = true
 		v.save(n)
