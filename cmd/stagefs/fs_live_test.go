@@ -44,6 +44,21 @@ func TestRealEditsShowInAWarmMount(t *testing.T) {
 	wantEqual(t, "changes", p.changes(), "")
 }
 
+func TestRemovingAStagedFileSparesTheRealOneThatItCovered(t *testing.T) {
+	t.Parallel()
+	for _, removal := range []string{`rm d/f`, `mv d/f moved`, `if rm -r d; then exit 1; fi`} {
+		for _, between := range []string{`stagefs status`, `stagefs daemon stop`} {
+			p := newProject(t)
+			p.sh(`mkdir d`)
+			p.staged(`echo staged > d/f`)
+			p.sh(`echo real > d/f; ` + between)
+			wantEqual(t, "before "+removal, p.staged(`cat d/f`), "staged\n")
+			wantEqual(t, "after "+removal, p.staged(removal+`; cat d/f`), "real\n")
+			wantEqual(t, "the real file after commit", p.sh(`stagefs commit >&2; cat d/f`), "real\n")
+		}
+	}
+}
+
 func TestRealEditsShowAtOnceToTheNextCommand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -25,6 +25,8 @@ type model struct {
 	real fingerprint
 	// diverged says that the owner has edited while changes were staged, so conflicts can happen.
 	diverged bool
+	// covers says that the owner has since added a file that did not show, so a staged one may cover it.
+	covers bool
 	// saved is the view at the last checkpoint, while the real tree is still as it was then.
 	saved fingerprint
 	// undoable has the real tree before each commit that undo can take back exactly.
@@ -166,10 +168,31 @@ func errnoOf(err error) syscall.Errno {
 func (m *model) programEdits(r *rapid.T) {
 	for range 3 {
 		edit := m.drawEdit(r, treeOf(m.p.t, m.plain))
-		if got, want := edit(m.mount), edit(m.plain); errnoOf(got) != errnoOf(want) {
+		got, want := edit(m.mount), edit(m.plain)
+		if m.diverged && m.covers && m.uncovered() {
+			m.adoptView()
+		} else if errnoOf(got) != errnoOf(want) {
 			r.Fatalf("the view answers %v, and a plain directory %v", got, want)
 		}
 	}
+}
+
+// uncovered reports whether the view differs from the plain directory, and only by having real files.
+func (m *model) uncovered() bool {
+	view, plain := m.view(), treeOf(m.p.t, m.plain)
+	extra, owners := view.notIn(plain), slices.Collect(maps.Values(m.real))
+	for _, description := range extra {
+		if description[0] != 'd' && !slices.Contains(owners, description) {
+			return false
+		}
+	}
+	return len(extra) > 0 && maps.Equal(view.notIn(extra), plain)
+}
+
+func (f fingerprint) notIn(paths fingerprint) fingerprint {
+	kept := maps.Clone(f)
+	maps.DeleteFunc(kept, func(path, _ string) bool { return paths[path] != "" })
+	return kept
 }
 
 func (m *model) ownerEdits(r *rapid.T) {
@@ -177,8 +200,11 @@ func (m *model) ownerEdits(r *rapid.T) {
 	if clean {
 		m.stagefs(r, mustSucceed, "commit")
 	}
+	view := m.view()
 	_ = m.drawEdit(r, m.real)(m.p.real)
 	m.stagefs(r, mustSucceed, "status")
+	added, shown := treeOf(m.p.t, m.p.real).notIn(m.real), m.view().notIn(view)
+	m.covers = m.diverged && m.covers || len(added) > len(shown)
 	m.real, m.saved, m.undoable, m.diverged = treeOf(m.p.t, m.p.real), nil, nil, !clean
 	if clean {
 		mustMatch(r, "the view of an empty session", m.view(), m.real)
