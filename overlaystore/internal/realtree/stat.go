@@ -29,6 +29,9 @@ func (s Stat) Exists() bool { return s.Mode != 0 }
 // IsDir reports whether it is a directory.
 func (s Stat) IsDir() bool { return s.Mode&unix.S_IFMT == unix.S_IFDIR }
 
+// IsHardLinked reports whether it is a file with several names.
+func (s Stat) IsHardLinked() bool { return s.Nlink > 1 && !s.IsDir() }
+
 // Nanoseconds converts a time, and clamps it to the years that an int64 can hold.
 func Nanoseconds(seconds int64, nanoseconds uint32) int64 {
 	const limit = 9_223_372_035

@@ -48,7 +48,7 @@ func (v *View) claim(n *node) error {
 		v.save(n)
 		return nil
 	}
-	if int(n.realLinks) > len(n.links) {
+	if n.lacksLinks() {
 		v.findLinks(n)
 	}
 	text := n.Body

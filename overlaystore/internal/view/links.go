@@ -27,6 +27,9 @@ func (v *View) realNames(ino uint64) []string {
 	return v.hardLinks.paths[ino]
 }
 
+// lacksLinks reports whether the real file has more names than the view has given n.
+func (n *node) lacksLinks() bool { return int(n.realLinks) > len(n.links) }
+
 // findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
 func (v *View) findLinks(n *node) {
 	for _, path := range v.realNames(n.Seen.Ino) {
@@ -36,7 +39,7 @@ func (v *View) findLinks(n *node) {
 
 // breaksLink reports whether n is a copy that stands in for one of a real file's names in the project.
 func (v *View) breaksLink(n *node, stat realtree.Stat) bool {
-	return stat.Nlink > 1 && !stat.IsDir() && n.Ino != v.inoOf(stat) && len(v.realNames(stat.Ino)) > 1
+	return stat.IsHardLinked() && n.Ino != v.inoOf(stat) && len(v.realNames(stat.Ino)) > 1
 }
 
 // editedLinks has the inode numbers of real files that changed under one of several names, and
@@ -47,7 +50,7 @@ func (edited editedLinks) add(ino uint64, written bool) { edited[ino] = edited[i
 
 // hasAllLinks reports whether a name leads to a mirror with every name of its real file. e may be nil.
 func (v *View) hasAllLinks(e *entry) bool {
-	return e != nil && v.mirrors(e.node) && int(e.node.realLinks) <= len(e.node.links)
+	return e != nil && v.mirrors(e.node) && !e.node.lacksLinks()
 }
 
 // refreshLinks looks again at each file, through the first of its names that still leads to it.
@@ -65,7 +68,7 @@ func (v *View) refreshLinks(edited editedLinks) {
 
 // twin returns the mirror that a real file has under another name, or nil.
 func (v *View) twin(stat realtree.Stat) *node {
-	if stat.Nlink < 2 || stat.IsDir() {
+	if !stat.IsHardLinked() {
 		return nil
 	}
 	for _, n := range v.mirrorsOf(stat.Ino) {

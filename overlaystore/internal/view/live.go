@@ -85,7 +85,7 @@ func (v *View) applyToName(d *node, event watch.Event, edited editedLinks) {
 	} else if err == nil {
 		v.reconcile(d, event.Name, stat, event.Written)
 	}
-	if stat.Nlink > 1 && !stat.IsDir() && !v.hasAllLinks(d.dir.entries[event.Name]) {
+	if stat.IsHardLinked() && !v.hasAllLinks(d.dir.entries[event.Name]) {
 		edited.add(stat.Ino, event.Written)
 	}
 }

@@ -118,7 +118,7 @@ func (v *View) picks(h *hiding, n *node) bool {
 		slices.ContainsFunc(n.links, func(e *entry) bool { return h.picksName(e.parent, e.name, n.dir != nil) }) {
 		return true
 	}
-	return n.dir == nil && int(n.realLinks) > len(n.links) && v.picksRealLink(h, n.Seen.Ino, n.Seen.Ctime)
+	return n.dir == nil && n.lacksLinks() && v.picksRealLink(h, n.Seen.Ino, n.Seen.Ctime)
 }
 
 func (h *hiding) picksName(d *node, name string, isDir bool) bool {
@@ -184,7 +184,7 @@ func (v *View) concealsBase(path string) bool {
 func (v *View) concealsReal(path string, isDir bool) bool {
 	stat, _ := v.Real.Lstat(path)
 	return slices.ContainsFunc(v.veil.hidings, func(h *hiding) bool {
-		return h.rule(path, isDir) || !stat.IsDir() && stat.Nlink > 1 && v.picksRealLink(h, stat.Ino, stat.Ctime)
+		return h.rule(path, isDir) || stat.IsHardLinked() && v.picksRealLink(h, stat.Ino, stat.Ctime)
 	})
 }
 
