@@ -1,7 +1,6 @@
 package main_test
 
 import (
-	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -82,9 +81,7 @@ func (b behaviour) compare(p *project, prepare func(*project)) {
 
 // withoutSpecialFiles leaves out FIFOs and sockets, which hold nothing to commit.
 func (f fingerprint) withoutSpecialFiles() fingerprint {
-	kept := maps.Clone(f)
-	maps.DeleteFunc(kept, func(_, what string) bool { return strings.ContainsAny(what[:1], "pS") })
-	return kept
+	return f.except(func(_, what string) bool { return strings.ContainsAny(what[:1], "pS") })
 }
 
 // python wraps a program, for system calls that no shell tool makes. In it, attempt(f, args...)

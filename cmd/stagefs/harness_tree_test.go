@@ -65,10 +65,15 @@ func hashOfFile(path string) (string, error) {
 
 // without leaves out everything that has, or lies below, one of the names, such as ".git".
 func (f fingerprint) without(names ...string) fingerprint {
-	kept := maps.Clone(f)
-	maps.DeleteFunc(kept, func(path, _ string) bool {
+	return f.except(func(path, _ string) bool {
 		return slices.ContainsFunc(strings.Split(path, "/"), func(part string) bool { return slices.Contains(names, part) })
 	})
+}
+
+// except returns a copy that lacks the entries for which drop is true.
+func (f fingerprint) except(drop func(path, description string) bool) fingerprint {
+	kept := maps.Clone(f)
+	maps.DeleteFunc(kept, drop)
 	return kept
 }
 

@@ -190,9 +190,7 @@ func (m *model) uncovered() bool {
 }
 
 func (f fingerprint) notIn(paths fingerprint) fingerprint {
-	kept := maps.Clone(f)
-	maps.DeleteFunc(kept, func(path, _ string) bool { return paths[path] != "" })
-	return kept
+	return f.except(func(path, _ string) bool { return paths[path] != "" })
 }
 
 func (m *model) ownerEdits(r *rapid.T) {
@@ -203,11 +201,12 @@ func (m *model) ownerEdits(r *rapid.T) {
 	view := m.view()
 	_ = m.drawEdit(r, m.real)(m.p.real)
 	m.stagefs(r, mustSucceed, "status")
-	added, shown := treeOf(m.p.t, m.p.real).notIn(m.real), m.view().notIn(view)
+	newReal, newView := treeOf(m.p.t, m.p.real), m.view()
+	added, shown := newReal.notIn(m.real), newView.notIn(view)
 	m.covers = m.diverged && m.covers || len(added) > len(shown)
-	m.real, m.saved, m.undoable, m.diverged = treeOf(m.p.t, m.p.real), nil, nil, !clean
+	m.real, m.saved, m.undoable, m.diverged = newReal, nil, nil, !clean
 	if clean {
-		mustMatch(r, "the view of an empty session", m.view(), m.real)
+		mustMatch(r, "the view of an empty session", newView, m.real)
 	}
 	m.adoptView()
 }
@@ -264,9 +263,7 @@ func (m *model) drawChanged(r *rapid.T) string {
 }
 
 func (f fingerprint) below(top string) fingerprint {
-	kept := maps.Clone(f)
-	maps.DeleteFunc(kept, func(path, _ string) bool { return !strings.HasPrefix(path+"/", top+"/") })
-	return kept
+	return f.except(func(path, _ string) bool { return !strings.HasPrefix(path+"/", top+"/") })
 }
 
 func (m *model) commitPath(r *rapid.T) {
