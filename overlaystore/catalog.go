@@ -229,7 +229,7 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 		if err != nil {
 			return err
 		}
-		copied := sv.extract(func(it *item) bool { return !it.Holder() })
+		copied := sv.extract(func(it *item) bool { return !it.Waypoint() })
 		copied.Normalize()
 		_, err = s.create(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()})
 		return err

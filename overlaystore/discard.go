@@ -41,7 +41,7 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 		if err != nil {
 			return err
 		}
-		r.next, r.state = sv.withoutHolders(), s.view.State()
+		r.next, r.state = sv.withoutWaypoints(), s.view.State()
 		for it := range dropped {
 			r.next.Remove(it.Slot)
 		}

@@ -7,7 +7,7 @@
 //
 // # Invariants
 //
-//   - Only commit, undo and their recovery write to the real tree, through package landing.
+//   - Only commit, undo and their recovery write to the real tree, through package transaction.
 //   - A change is in the log before its caller gets an answer.
 //   - A body never changes, and only GC deletes one.
 //   - Commit, discard, sync, restore and undo each replace the session's changes and update its

@@ -8,17 +8,17 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/overlaystore/internal/bodies"
-	"stagefs/overlaystore/internal/landing"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/transaction"
 	"stagefs/overlaystore/internal/view"
 )
 
 // journal is the durable record of a commit or undo that is under way.
 type journal struct {
-	Files landing.Journal
+	Files transaction.Journal
 	// Git is the intent of a GitPlan. It names repositories by their paths before the commit, so a
 	// commit applies it before the files move, and an Undo reverts it after they have moved back.
 	Git  []byte
@@ -63,7 +63,7 @@ func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
 			}
 			hash, stat, err := s.keepReal(o.Real, current)
 			if err != nil {
-				return &landing.PathError{Path: o.Path, Err: fmt.Errorf("cannot keep the real file for undo: %w", err)}
+				return &transaction.PathError{Path: o.Path, Err: fmt.Errorf("cannot keep the real file for undo: %w", err)}
 			}
 			current.Hash, current.Kept, o.links = hash, true, stat.Nlink
 		}
@@ -71,7 +71,7 @@ func (s *Store) preserve(ctx context.Context, outcomes []*outcome) error {
 	return nil
 }
 
-// keepReal makes a body of the real file at path, or fails with landing.ErrChanged if that is no longer expected.
+// keepReal makes a body of the real file at path, or fails with transaction.ErrChanged if that is no longer expected.
 func (s *Store) keepReal(path string, expected *layer.Base) (hash bodies.Hash, stat realtree.Stat, err error) {
 	fd, stat, err := s.shared.Real.OpenRegular(path)
 	if err == nil {
@@ -80,7 +80,7 @@ func (s *Store) keepReal(path string, expected *layer.Base) (hash bodies.Hash, s
 	}
 	if realtree.Absent(err) || errors.Is(err, bodies.ErrShrunk) || errors.Is(err, unix.ESTALE) ||
 		err == nil && (stat.Identity != expected.Identity || expected.Hash.Known() && hash != expected.Hash) {
-		err = landing.ErrChanged
+		err = transaction.ErrChanged
 	}
 	return hash, stat, err
 }
@@ -91,10 +91,10 @@ func (s *Session) land(ctx context.Context, outcomes []*outcome, j *journal,
 	conclude func(placed map[string]realtree.Identity) (view.Transition, error),
 ) error {
 	store := s.store
-	var changes []*landing.Change
+	var changes []*transaction.Change
 	for _, o := range outcomes {
 		if o.write {
-			changes = append(changes, &landing.Change{Path: o.Path, Real: o.Real, Old: o.current, New: o.result, Source: o.source, LinkTo: o.linkTo})
+			changes = append(changes, &transaction.Change{Path: o.Path, Real: o.Real, Old: o.current, New: o.result, Source: o.source, LinkTo: o.linkTo})
 		}
 	}
 	plan := store.site.Plan(changes)
@@ -111,7 +111,7 @@ func (s *Session) land(ctx context.Context, outcomes []*outcome, j *journal,
 		func() (err error) { transition, err = conclude(plan.Placed); return err },
 		func() error { return store.site.FailPoint("built") },
 		ctx.Err,
-		func() error { plan.Phase = landing.Swapping; return store.record(j, plan.Journal) },
+		func() error { plan.Phase = transaction.Swapping; return store.record(j, plan.Journal) },
 		// From here on it is quicker to finish than to stop.
 		func() error { return s.swap(context.WithoutCancel(ctx), plan, j, transition) },
 	)
@@ -135,7 +135,7 @@ func sequence(steps ...func() error) error {
 	return nil
 }
 
-func (s *Session) swap(ctx context.Context, plan *landing.Landing, j *journal, transition view.Transition) error {
+func (s *Session) swap(ctx context.Context, plan *transaction.Transaction, j *journal, transition view.Transition) error {
 	store := s.store
 	moveGit := func(wanted bool, move func(context.Context, []byte) error) func() error {
 		return func() error {
@@ -146,7 +146,7 @@ func (s *Session) swap(ctx context.Context, plan *landing.Landing, j *journal, t
 		}
 	}
 	landed := *j
-	landed.Files.Phase = landing.Landed
+	landed.Files.Phase = transaction.Landed
 	also := transition.Also
 	transition.Also = func(batch *manifest.Batch) {
 		also(batch)
@@ -170,7 +170,7 @@ func (s *Session) swap(ctx context.Context, plan *landing.Landing, j *journal, t
 }
 
 // record stores the journal durably.
-func (s *Store) record(j *journal, files landing.Journal) error {
+func (s *Store) record(j *journal, files transaction.Journal) error {
 	next := *j
 	next.Files = files
 	var batch manifest.Batch
@@ -190,10 +190,10 @@ func (s *Store) finishOrRollBack(ctx context.Context) error {
 		return nil
 	}
 	ctx = context.WithoutCancel(ctx)
-	movedGit := j.Files.Phase == landing.Swapping && len(j.Git) > 0
+	movedGit := j.Files.Phase == transaction.Swapping && len(j.Git) > 0
 	var err error
 	switch {
-	case j.Files.Phase == landing.Landed:
+	case j.Files.Phase == transaction.Landed:
 		err = s.site.Finish(&j.Files)
 	case movedGit && j.Undo:
 		err = errors.Join(s.git.Apply(ctx, j.Git), s.site.RollBack(&j.Files))
@@ -207,7 +207,7 @@ func (s *Store) finishOrRollBack(ctx context.Context) error {
 	}
 	if err != nil {
 		state := "could not be taken back completely"
-		if j.Files.Phase == landing.Landed {
+		if j.Files.Phase == transaction.Landed {
 			state = "has landed, but could not be cleaned up"
 		}
 		return newError(ErrWrite, "Remove the cause. The next commit or undo, or a restart of the daemon, tries again.",
@@ -231,7 +231,7 @@ func (s *Store) recoverInterrupted(ctx context.Context) error {
 	if err := s.finishOrRollBack(ctx); err != nil {
 		return err
 	}
-	if j.Files.Phase == landing.Landed {
+	if j.Files.Phase == transaction.Landed {
 		s.notify(fmt.Sprintf("An interrupted %s had landed, and was finished.", j.operation()))
 	} else {
 		s.notify(fmt.Sprintf("An interrupted %s was taken back, apart from anything that was changed since.", j.operation()))
@@ -242,7 +242,7 @@ func (s *Store) recoverInterrupted(ctx context.Context) error {
 // explainLanding turns the failure of a landing that was taken back into an Error.
 func explainLanding(operation string, err error) error {
 	var explained *Error
-	var at *landing.PathError
+	var at *transaction.PathError
 	var damage *bodies.DamageError
 	if err == nil || errors.As(err, &explained) || errors.As(err, &damage) || errors.Is(err, context.Canceled) {
 		return err
@@ -254,11 +254,11 @@ func explainLanding(operation string, err error) error {
 		failure.Failures = []Failure{{at.Path, at.Err.Error()}}
 	}
 	switch {
-	case errors.Is(err, landing.ErrChanged):
+	case errors.Is(err, transaction.ErrChanged):
 		failure.Kind, failure.Remedy = ErrConflict, "Run it again to merge that edit."
 		failure.Message = operation + " refused: the real tree was edited while it ran; that edit is kept, and nothing was written"
 		if at != nil {
-			failure.Failures[0].Reason = landing.ErrChanged.Error()
+			failure.Failures[0].Reason = transaction.ErrChanged.Error()
 		}
 	case errors.Is(err, unix.ENOSPC), errors.Is(err, unix.EDQUOT):
 		failure.Message = operation + " failed: the disk is full; the real tree is unchanged, and all is still staged"

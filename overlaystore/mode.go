@@ -8,7 +8,7 @@ import (
 	"stagefs/overlaystore/internal/realtree"
 )
 
-// TempName returns a fresh name for a temporary file in the real tree. Views hide these.
+// TempName returns a fresh name for a temporary file in the real tree. Views leave these out.
 func TempName() string { return realtree.TempPrefix + rand.Text()[:realtree.TempIDLength] + "-0" }
 
 // Immediate reports whether the session's writes are meant for the real tree. Its view then only
@@ -29,7 +29,7 @@ func (s *Session) SetImmediate(ctx context.Context, immediate bool) error {
 			return newError(ErrRefused, "Commit or discard them first; `stagefs status` lists them.",
 				"the session %q has pending changes; its mode stays as it is", s.name)
 		}
-		// What has no net effect still hides real files, as a rewrite with equal bytes does.
+		// What has no net effect still masks real files, as a rewrite with equal bytes does.
 		if _, err := s.Discard(ctx, Selection{}); err != nil {
 			return err
 		}

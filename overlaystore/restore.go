@@ -112,7 +112,7 @@ func (sv *survey) restored(saved *survey, sc scope, spared func(*item) bool) *la
 			seeds = append(seeds, it)
 		}
 	}
-	next := sv.withoutHolders()
+	next := sv.withoutWaypoints()
 	for it := range sv.toDiscard(seeds, spared) {
 		if it.differsFrom(saved.layer) || it.Node != nil && it.Node.Soft {
 			next.Remove(it.Slot)

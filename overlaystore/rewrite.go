@@ -20,8 +20,8 @@ type rewrite struct {
 	paths []string
 }
 
-// withoutHolders returns the survey's layer, ready to be edited and normalized again.
-func (sv *survey) withoutHolders() *layer.Layer {
+// withoutWaypoints returns the survey's layer, ready to be edited and normalized again.
+func (sv *survey) withoutWaypoints() *layer.Layer {
 	edited := layer.New()
 	for _, it := range sv.items {
 		edited.Add(it.Slot)
@@ -86,7 +86,7 @@ func (sv *survey) fit(ctx context.Context, operation string, next *layer.Layer) 
 	if err := sv.retime(ctx, next); err != nil {
 		return err
 	}
-	// The holders that are still needed keep their times.
+	// The waypoints that are still needed keep their times.
 	mapping := next.Mapping()
 	for path, record := range sv.layer.Nodes {
 		if sv.byPath[path] == nil && next.Nodes[path] == nil && mapping.Real(path) == record.Origin &&

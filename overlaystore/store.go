@@ -14,10 +14,10 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/fdcache"
-	"stagefs/overlaystore/internal/landing"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/transaction"
 	"stagefs/overlaystore/internal/view"
 	"stagefs/overlaystore/internal/watch"
 )
@@ -37,7 +37,7 @@ type Store struct {
 	shared view.Shared
 	dir    string
 	git    Git
-	site   *landing.Site
+	site   *transaction.Site
 
 	// operations is held shared by every operation on a session, and exclusively by GC and Close.
 	operations sync.RWMutex
@@ -75,7 +75,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 		s.shared.Watcher.Close()
 		return nil, s.explain(errors.Join(err, s.shared.Manifest.Close(), s.shared.Real.Close()))
 	}
-	s.site = &landing.Site{
+	s.site = &transaction.Site{
 		Real: s.shared.Real, Bodies: s.shared.Bodies, RescueDir: s.shared.Manifest.Path("rescued"), Notify: s.notify, FailPoint: options.FailPoint,
 	}
 	if options.FailPoint == nil {

@@ -52,7 +52,7 @@ func newSurvey(session *Session, l *layer.Layer) *survey {
 	sv := &survey{session: session, layer: l, byPath: map[string]*item{}, byReal: map[string]*item{}, ignoredDirs: relpath.Set{}}
 	sv.mapping = sync.OnceValue(l.Mapping)
 	for _, slot := range l.Slots() {
-		if slot.Holder() {
+		if slot.Waypoint() {
 			continue
 		}
 		it := &item{Slot: slot}

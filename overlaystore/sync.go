@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"stagefs/overlaystore/internal/landing"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/relpath"
+	"stagefs/overlaystore/internal/transaction"
 )
 
 // Sync merges the real tree's newer edits into the session, and accepts a switch of branch. Conflict
@@ -40,7 +40,7 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 		if err := s.store.site.FailPoint("merged"); err != nil {
 			return err
 		}
-		y := syncer{survey: sv, rewrite: rewrite{kind: kindSync, next: sv.withoutHolders(), state: s.view.State()}, ofItem: map[*item]*outcome{}}
+		y := syncer{survey: sv, rewrite: rewrite{kind: kindSync, next: sv.withoutWaypoints(), state: s.view.State()}, ofItem: map[*item]*outcome{}}
 		for _, o := range outcomes {
 			y.ofItem[o.item] = o
 		}
@@ -113,7 +113,7 @@ func (y *syncer) rebase(o, against *outcome, record *layer.Record, marked bool) 
 	base.ChangedAt, base.Synced, base.Marked = against.changedAt(), true, marked
 	if base.IsRegular() {
 		hash, _, err := y.session.store.keepReal(against.Real, against.current)
-		if errors.Is(err, landing.ErrChanged) {
+		if errors.Is(err, transaction.ErrChanged) {
 			return newError(ErrConflict, "Run it again.", "sync refused: %q was edited in the real tree while it ran; nothing was changed", against.Real)
 		} else if err != nil {
 			return fmt.Errorf("read %q: %w", against.Real, err)

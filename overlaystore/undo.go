@@ -76,7 +76,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 		}
 		rescue.Automatic, u.result.Saved = true, rescue.ID
 	}
-	next := u.withoutHolders()
+	next := u.withoutWaypoints()
 	for _, it := range u.items {
 		if affected(it) {
 			next.Remove(it.Slot)
@@ -165,7 +165,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 // restage returns the layer that shows the present view over the real tree as it was before the
 // commit: the committed changes, with the session's later ones on top.
 func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identity) {
-	committed, later := u.saved, u.withoutHolders()
+	committed, later := u.saved, u.withoutWaypoints()
 	then, now := committed.Mapping(), u.layer.Mapping()
 	next, stay = &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: maps.Clone(committed.Bases)}, map[string]realtree.Identity{}
 	for path, base := range later.Bases {

@@ -5,7 +5,7 @@ import "stagefs/overlaystore/internal/view"
 // The types through which a mount, or any other caller, uses a view as a filesystem.
 type (
 	// View is addressed by node. Its errors are errnos, and permissions are its caller's to check.
-	// Each Attr that comes from looking up or making a name holds its node until Forget.
+	// Each Attr that comes from looking up or making a name retains its node until Forget.
 	View = view.Access
 	// Attr describes a node.
 	Attr = view.Attr

@@ -1,7 +1,7 @@
 // Package layer describes a session's changes as plain data, and computes with them.
 //
 // A Layer is two maps: the session's own files by their path in the view, and the bases by their
-// real path. A base hides the real file, so a base with no file over it is a deletion. The two
+// real path. A base masks the real file, so a base with no file over it is a deletion. The two
 // kinds of path differ only below a moved directory; a Mapping converts between them, and Slots
 // pairs each file with the base under it.
 //
@@ -20,8 +20,8 @@ import (
 
 // Layer is the changes of a session at one moment.
 type Layer struct {
-	// Nodes is keyed by path in the view. The names of a hard link share a pointer. It may hold
-	// holders: real directories, in place and unchanged, that only lead to a change.
+	// Nodes is keyed by path in the view. The names of a hard link share a pointer. It may have
+	// waypoints: real directories, in place and unchanged, that only lead to a change.
 	Nodes map[string]*Record
 	// Bases is keyed by real path.
 	Bases map[string]*Base
@@ -87,30 +87,30 @@ func (l *Layer) MarkBodies(used map[bodies.Hash]bool) {
 }
 
 // Normalize makes the layer a tree after slots were added or removed: every change gets the
-// directories that lead to it, and holders and soft records that have lost
+// directories that lead to it, and waypoints and soft records that have lost
 // their place go. It returns a path that cannot be
 // made to fit, or "".
 func (l *Layer) Normalize() (misfit string) {
 	needed := relpath.Set{relpath.Top: true}
-	var holders []string
+	var waypoints []string
 	homes, mapping := map[string]bool{}, l.Mapping()
 	for _, slot := range l.Slots() {
 		if slot.Node != nil && slot.Node.IsDir() && slot.Node.Origin != "" {
-			if homes[slot.Node.Origin] && !slot.Holder() {
+			if homes[slot.Node.Origin] && !slot.Waypoint() {
 				return slot.Path
 			}
 			homes[slot.Node.Origin] = true
 		}
 		switch {
-		case slot.Holder():
-			holders = append(holders, slot.Path)
+		case slot.Waypoint():
+			waypoints = append(waypoints, slot.Path)
 		case slot.Node != nil && slot.Node.Soft && (slot.Real == "" || slot.Base != nil || !mapping.shows(relpath.Dir(slot.Real))):
 			delete(l.Nodes, slot.Path)
 		case slot.Node != nil, !slot.Buried && mapping.shows(relpath.Dir(slot.Real)):
 			needed.AddAbove(slot.Path)
 		}
 	}
-	for _, path := range holders {
+	for _, path := range waypoints {
 		if !needed[path] {
 			delete(l.Nodes, path)
 		}

@@ -28,14 +28,14 @@ func (s *Slot) Moved() bool {
 	return s.Node != nil && s.Node.IsDir() && s.Node.Origin != "" && s.Node.Origin != s.Real
 }
 
-// Holder reports whether the slot is a real directory that only leads to changes.
-func (s *Slot) Holder() bool {
+// Waypoint reports whether the slot is a real directory that only leads to changes.
+func (s *Slot) Waypoint() bool {
 	return s.Base == nil && s.Node != nil && s.Node.IsDir() && s.Node.Origin != "" && s.Node.Origin == s.Real
 }
 
 // Inert reports whether the slot is no change, whatever its content.
 func (s *Slot) Inert() bool {
-	return s.Holder() || s.Node == nil && !s.Base.Exists() || s.Node != nil && s.Node.Soft
+	return s.Waypoint() || s.Node == nil && !s.Base.Exists() || s.Node != nil && s.Node.Soft
 }
 
 // Old returns the file that the slot replaces or deletes, or nil.

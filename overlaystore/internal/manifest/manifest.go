@@ -2,7 +2,7 @@
 //
 // Append writes a batch to the log without syncing, so it survives the death of the process but
 // not of the machine. Sync and Commit first sync every file that the log relies on, then write a
-// mark and sync the log. In the background the log is folded into bbolt, and deleted.
+// mark and sync the log. In the background the log is compacted into bbolt, and deleted.
 //
 // After a power loss, all up to the last mark is there. Of the rest, Open keeps the longest prefix
 // whose frames are whole and whose files reached the disk, so the state is always one that existed.
@@ -24,8 +24,8 @@ import (
 )
 
 const (
-	foldDelay = 30 * time.Second
-	foldSize  = 32 << 20
+	compactDelay = 30 * time.Second
+	compactSize  = 32 << 20
 	// The log keeps this much disk reserved ahead of itself, so that a full disk refuses a change
 	// before it is made. Removals may use the last of it, since they are how space is won back.
 	reserveStep, reserveLow, reserveLast = 512 << 10, 256 << 10, 16 << 10
@@ -36,7 +36,7 @@ type Manifest struct {
 	dir string
 	db  *bolt.DB
 
-	syncing sync.Mutex // serialises syncs, folds and scans; taken before mu
+	syncing sync.Mutex // serialises syncs, compactions and scans; taken before mu
 
 	mu       sync.Mutex // guards the fields below
 	log      *os.File
@@ -74,7 +74,7 @@ func (m *Manifest) Ready(removal bool) error {
 	case !errors.Is(err, unix.ENOSPC) && !errors.Is(err, unix.EDQUOT):
 		m.reserved = m.size + reserveStep // also where the filesystem cannot reserve
 	case !removal || m.reserved-m.size < reserveLast:
-		m.schedule(0) // a fold frees the log and the held files
+		m.schedule(0) // a compaction frees the log and the held files
 		return err
 	}
 	return nil
@@ -109,10 +109,10 @@ func (m *Manifest) write(frame []byte) error {
 	}
 	before := m.size
 	m.size, m.backlog = m.size+int64(len(frame)), nil
-	if before < foldSize && m.size >= foldSize {
+	if before < compactSize && m.size >= compactSize {
 		m.schedule(0)
 	} else if m.timer == nil {
-		m.schedule(foldDelay)
+		m.schedule(compactDelay)
 	}
 	return nil
 }
@@ -147,8 +147,8 @@ func (m *Manifest) schedule(delay time.Duration) {
 		m.timer.Reset(delay)
 	default:
 		m.timer = time.AfterFunc(delay, func() {
-			if err := m.Fold(); err != nil {
-				slog.Error("cannot fold the log; it is kept", "error", err)
+			if err := m.Compact(); err != nil {
+				slog.Error("cannot compact the log; it is kept", "error", err)
 			}
 		})
 	}
@@ -295,9 +295,9 @@ func syncPath(path string, sync func(fd int) error) error {
 	return nil
 }
 
-// Close folds the log and closes the manifest. If only the fold fails, nothing is lost.
+// Close compacts the log and closes the manifest. If only the compaction fails, nothing is lost.
 func (m *Manifest) Close() error {
-	err := errors.Join(m.Purge(), m.Fold())
+	err := errors.Join(m.Purge(), m.Compact())
 	m.syncing.Lock()
 	defer m.syncing.Unlock()
 	m.mu.Lock()

@@ -63,15 +63,15 @@ func wantContents(t *testing.T, m *Manifest, want map[string]string) {
 
 func TestEveryTruncationOfTheLogGivesAStateThatExisted(t *testing.T) {
 	m := open(t, t.TempDir())
-	put(m, "folded", "yes", nil)
-	must(t, m.Fold())
+	put(m, "compacted", "yes", nil)
+	must(t, m.Compact())
 	states, ends := []map[string]string{contents(t, m)}, []int64{0}
 	for i := range 6 {
 		put(m, fmt.Sprint("a", i), "1", func(b *Batch) {
 			b.Put([]byte("last"), fmt.Append(nil, i))
 			b.Delete(fmt.Append(nil, "a", i-2))
 			if i == 4 {
-				b.DeletePrefix([]byte("fold"))
+				b.DeletePrefix([]byte("compact"))
 			}
 		})
 		states, ends = append(states, contents(t, m)), append(ends, m.size)
@@ -140,7 +140,7 @@ func TestAFileThatTheSyncedStateNeedsOutlivesItsRemoval(t *testing.T) {
 func TestDamageIsRefusedByName(t *testing.T) {
 	m := open(t, t.TempDir())
 	put(m, "first", "a value to look for", nil)
-	must(t, m.Fold())
+	must(t, m.Compact())
 	put(m, "second", "2", nil)
 	must(t, m.Sync())
 	put(m, "third", "3", nil)
@@ -198,6 +198,6 @@ func FuzzLogReader(f *testing.F) {
 		if wellFormed := eachOp(frame, func(op) {}); wellFormed != (len(frames) > 0) {
 			t.Fatalf("well formed: %v, but %d frames", wellFormed, len(frames))
 		}
-		holdsSyncedFrame(rest)
+		hasSyncedFrame(rest)
 	})
 }

@@ -26,7 +26,7 @@ const (
 
 var (
 	metaBucket, stateBucket = []byte("meta"), []byte("state")
-	formatKey, foldedKey    = []byte("format"), []byte("folded")
+	formatKey, compactedKey = []byte("format"), []byte("folded")
 )
 
 // DamageError is a file of the store that cannot be trusted. Nothing was changed.
@@ -98,7 +98,7 @@ func (m *Manifest) createBolt(path string) error {
 			return err
 		}
 		_, err = tx.CreateBucket(stateBucket)
-		return errors.Join(err, meta.Put(formatKey, []byte(Format)), meta.Put(foldedKey, number(0)))
+		return errors.Join(err, meta.Put(formatKey, []byte(Format)), meta.Put(compactedKey, number(0)))
 	})
 	if err = errors.Join(err, db.Close()); err != nil {
 		return err
@@ -106,13 +106,13 @@ func (m *Manifest) createBolt(path string) error {
 	return os.Rename(draft, path)
 }
 
-func (m *Manifest) folded() (segment uint64, err error) {
+func (m *Manifest) compacted() (segment uint64, err error) {
 	err = m.view(func(tx *bolt.Tx) error {
 		meta := tx.Bucket(metaBucket)
 		if found := string(meta.Get(formatKey)); found != Format {
 			return &FormatError{found}
 		}
-		segment = binary.BigEndian.Uint64(meta.Get(foldedKey))
+		segment = binary.BigEndian.Uint64(meta.Get(compactedKey))
 		return nil
 	})
 	return segment, err
@@ -138,19 +138,19 @@ func (m *Manifest) allSegments() ([]uint64, error) {
 
 // segments lists the segments that are not in bbolt yet, oldest first.
 func (m *Manifest) segments() ([]uint64, error) {
-	folded, err := m.folded()
+	compacted, err := m.compacted()
 	if err != nil {
 		return nil, err
 	}
 	segments, err := m.allSegments()
 	segments = slices.DeleteFunc(segments, func(segment uint64) bool {
-		if segment <= folded {
-			_ = os.Remove(m.segmentPath(segment)) // a fold was interrupted just before this
+		if segment <= compacted {
+			_ = os.Remove(m.segmentPath(segment)) // a compaction was interrupted just before this
 		}
-		return segment <= folded
+		return segment <= compacted
 	})
 	for i, segment := range segments {
-		if want := folded + 1 + uint64(i); segment != want {
+		if want := compacted + 1 + uint64(i); segment != want {
 			return nil, damaged(m.segmentPath(want), "it is missing, or "+boltName+" is an older copy")
 		}
 	}
@@ -174,7 +174,7 @@ func (m *Manifest) openLog() error {
 		return err
 	}
 	if len(segments) == 0 {
-		if m.segment, err = m.folded(); err == nil {
+		if m.segment, err = m.compacted(); err == nil {
 			m.segment++
 			m.log, err = m.createSegment(m.segment)
 		}
@@ -197,7 +197,7 @@ func (m *Manifest) openLog() error {
 		}
 		frames, rest := splitFrames(log)
 		finished := i < len(segments)-1
-		if len(rest) > 0 && finished || holdsSyncedFrame(rest) {
+		if len(rest) > 0 && finished || hasSyncedFrame(rest) {
 			return damaged(path, fmt.Sprintf("the record at byte %d fails its checksum", len(log)-len(rest)))
 		}
 		if !finished {
@@ -212,9 +212,9 @@ func isMark(frame []byte) (found bool) {
 	return found
 }
 
-// holdsSyncedFrame reports whether a log goes on, past a bad frame, to a mark and beyond. Nothing
+// hasSyncedFrame reports whether a log goes on, past a bad frame, to a mark and beyond. Nothing
 // is appended after a mark until it is synced, so no crash explains that.
-func holdsSyncedFrame(rest []byte) bool {
+func hasSyncedFrame(rest []byte) bool {
 	for marked := false; len(rest) > 0; {
 		frame := frameAt(rest)
 		if frame == nil {
@@ -256,7 +256,7 @@ func (m *Manifest) resume(segment uint64, frames [][]byte, fileSize int64) (err 
 		// The last mark may have been written and not synced.
 		err = unix.Fdatasync(int(m.log.Fd()))
 		m.mu.Lock()
-		m.schedule(foldDelay)
+		m.schedule(compactDelay)
 		m.mu.Unlock()
 	}
 	return err

@@ -20,7 +20,7 @@ const (
 	TempIDLength = 10
 )
 
-// IsTemp reports whether a name is one of a commit's. Views hide these.
+// IsTemp reports whether a name is one of a commit's. Views leave these out.
 func IsTemp(name string) bool {
 	rest, prefixed := strings.CutPrefix(name, TempPrefix)
 	return prefixed && len(rest) > TempIDLength+1 && rest[TempIDLength] == '-' && strings.Trim(rest[TempIDLength+1:], "0123456789") == ""

@@ -4,7 +4,7 @@ import "golang.org/x/sys/unix"
 
 // Access is a view as a filesystem, addressed by node. Errors are errnos, or damage to the store.
 // Permissions are the caller's to check. Every Attr that comes from looking up or making a name
-// holds its node until Forget.
+// retains its node until Forget.
 type Access struct {
 	v      *View
 	source Source
@@ -54,20 +54,20 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 	if e == nil || a.withholds(e) {
 		return Attr{Volatile: v.promiseBriefly(v.volatile(d) || !a.promiseAbsent(d, name))}, nil
 	}
-	a.hold(e.node)
+	a.retain(e.node)
 	return a.freshAttr(e.node, &old), nil
 }
 
-func (a Access) hold(n *node) {
+func (a Access) retain(n *node) {
 	if a.source == FromMount {
 		n.lookups++
 	} else {
-		n.holds++
-		a.v.holds++
+		n.refs++
+		a.v.refs++
 	}
 }
 
-// Forget releases count holds on a node. A file with no name lives until the last.
+// Forget releases count references to a node. A file with no name lives until the last.
 func (a Access) Forget(id, count uint64) {
 	v := a.v
 	v.mu.Lock()
@@ -79,8 +79,8 @@ func (a Access) Forget(id, count uint64) {
 	if a.source == FromMount {
 		n.lookups -= min(count, n.lookups)
 	} else {
-		n.holds -= count
-		v.holds -= int(count)
+		n.refs -= count
+		v.refs -= int(count)
 	}
 	v.releaseIfUnused(n)
 }
@@ -160,8 +160,8 @@ func (v *View) blocks(n *node) int64 {
 }
 
 // ReadDir emits the names from an offset on, each with the offset after it, until emit refuses
-// one. With hold set, the nodes that it accepts are held, except for "." and "..".
-func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, next uint64, attr Attr) bool) error {
+// one. With retain set, the nodes that it accepts are retained, except for "." and "..".
+func (a Access) ReadDir(dir, offset uint64, retain bool, emit func(name string, next uint64, attr Attr) bool) error {
 	v := a.v
 	var old oldPages
 	defer old.drop(v)
@@ -193,8 +193,8 @@ func (a Access) ReadDir(dir, offset uint64, hold bool, emit func(name string, ne
 		if ended = false; !emit(e.name, e.cookie, a.freshAttr(e.node, &old)) {
 			break
 		}
-		if hold {
-			a.hold(e.node)
+		if retain {
+			a.retain(e.node)
 		}
 	}
 	// The empty reply completes the kernel's copy of a listing, which has no timeout. Its only check

@@ -92,7 +92,7 @@ func (a Access) SetAttr(id uint64, change AttrChange) (Attr, error) {
 
 // Access control lists are kept, but cannot be seen or set: the kernel would not enforce them, and
 // cp would set one in place of the mode.
-func hiddenXattr(name string) bool { return strings.HasPrefix(name, "system.") }
+func reservedXattr(name string) bool { return strings.HasPrefix(name, "system.") }
 
 // maxXattrs bounds all the extended attributes of one file.
 const maxXattrs = 128 << 10
@@ -113,7 +113,7 @@ func (a Access) GetXattr(id uint64, name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if hiddenXattr(name) {
+	if reservedXattr(name) {
 		return "", unix.EOPNOTSUPP
 	}
 	if value, found := v.xattrs(n)[name]; found {
@@ -131,7 +131,7 @@ func (a Access) ListXattrs(id uint64) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.xattrs(n))), hiddenXattr), nil
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.xattrs(n))), reservedXattr), nil
 }
 
 // SetXattr sets an extended attribute or, given nil, removes it. flags are those of setxattr.
@@ -148,7 +148,7 @@ func (a Access) SetXattr(id uint64, name string, value *string, flags uint32) er
 	values := map[string]string{}
 	maps.Copy(values, v.xattrs(n))
 	switch _, exists := values[name]; {
-	case hiddenXattr(name):
+	case reservedXattr(name):
 		return unix.EOPNOTSUPP
 	case exists && flags&unix.XATTR_CREATE != 0:
 		return unix.EEXIST

@@ -140,9 +140,9 @@ func (v *View) keepText(n *node) (bodies.Hash, error) {
 	}
 }
 
-// hide records that the session is about to remove or replace a name. Its content is not kept:
+// mask records that the session is about to remove or replace a name. Its content is not kept:
 // deleting a tree should cost no more than its names.
-func (v *View) hide(e *entry) error {
+func (v *View) mask(e *entry) error {
 	if n := e.node; v.mirrors(n) {
 		path := e.parent.realPath(e.name)
 		if len(path) > maxRealPath {

@@ -275,7 +275,7 @@ func (v *View) reassign(in *installation, n *node, record *layer.Record) {
 	v.staleNode(n, what)
 }
 
-// rescanInstalled shows and hides real files by the new bases, in every directory involved.
+// rescanInstalled shows and masks real files by the new bases, in every directory involved.
 func (v *View) rescanInstalled(in *installation) {
 	dirs := map[string]*node{relpath.Top: v.root}
 	for _, nodes := range []map[string]*node{in.before, in.after} {

@@ -96,7 +96,7 @@ func (a Access) Create(dir uint64, name string, spec NewNode) (Attr, error) {
 	v.put(d, name, n)
 	v.stage(n)
 	v.touchDir(d, n.Ctime)
-	a.hold(n)
+	a.retain(n)
 	a.adopt(n)
 	a.changedName(Created, d, name, nil)
 	return v.attr(n), nil
@@ -113,7 +113,7 @@ func (a Access) CreateUnnamed(dir uint64, spec NewNode) (Attr, error) {
 	}
 	n := v.makeNode(d, spec)
 	v.nodes[n.ID] = n
-	a.hold(n)
+	a.retain(n)
 	return v.attr(n), nil
 }
 
@@ -150,7 +150,7 @@ func (a Access) Link(id, dir uint64, name string) (Attr, error) {
 	v.stage(n)
 	v.save(n)
 	v.touchDir(d, n.Ctime)
-	a.hold(n)
+	a.retain(n)
 	a.adopt(n)
 	a.changedName(Created, d, name, nil)
 	return v.attr(n), nil
@@ -209,7 +209,7 @@ func (a Access) Remove(dir uint64, name string, isDir bool) error {
 	if e.node != n {
 		return unix.ESTALE // pinning found it replaced
 	}
-	if err := v.hide(e); err != nil {
+	if err := v.mask(e); err != nil {
 		return err
 	}
 	at := now()

@@ -23,8 +23,8 @@ type node struct {
 	file  *fdcache.File
 	// lostName is the name that a mirror had until the real tree replaced or removed its file.
 	lostName *entry
-	// lookups counts the references that the kernel holds, and holds those of other callers.
-	lookups, holds uint64
+	// lookups counts the references that the kernel holds, and refs those of other callers.
+	lookups, refs uint64
 	// birth tells the real file from a later one with its inode number; 0 if unknown.
 	birth int64
 	// blocks is st_blocks; negative if it must be measured.
@@ -221,7 +221,7 @@ func (v *View) orphan(n *node) {
 }
 
 func (v *View) releaseIfUnused(n *node) {
-	if n.lookups > 0 || n.holds > 0 {
+	if n.lookups > 0 || n.refs > 0 {
 		return
 	}
 	n.file.Drop()

@@ -65,7 +65,7 @@ func (v *View) Detach() {
 		n.lookups, n.cached = 0, false
 		v.releaseIfUnused(n)
 	}
-	if v.holds == 0 && v.observer == nil {
+	if v.refs == 0 && v.observer == nil {
 		v.forgetMirrors(v.root)
 		v.nodes, v.byIno, v.displaced = compacted(v.nodes), compacted(v.byIno), compacted(v.displaced)
 		v.renumbered = compacted(v.renumbered)

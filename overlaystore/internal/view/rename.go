@@ -58,7 +58,7 @@ func (v *View) checkMove(m move, flags uint32) error {
 	// Commit treats the two sides of a .git differently, so a real directory cannot cross in one
 	// piece. mv then copies it.
 	crosses := m.oldName == gitName || m.newName == gitName || gitDir(m.from) != gitDir(m.to)
-	if crosses && (holdsRealDir(m.n) || exchange && holdsRealDir(m.other)) {
+	if crosses && (containsRealDir(m.n) || exchange && containsRealDir(m.other)) {
 		return unix.EXDEV
 	}
 	if m.other != nil && !exchange {
@@ -76,12 +76,12 @@ func inside(d, outer *node) bool {
 	return false
 }
 
-func holdsRealDir(n *node) bool {
+func containsRealDir(n *node) bool {
 	if n.dir == nil || n.Origin != "" {
 		return n.dir != nil
 	}
 	for _, e := range n.dir.entries {
-		if holdsRealDir(e.node) {
+		if containsRealDir(e.node) {
 			return true
 		}
 	}
@@ -108,7 +108,7 @@ func (a Access) rename(m move) error {
 		err = unix.ESTALE
 	}
 	if err == nil && m.other != nil && !soft {
-		err = v.hide(m.to.dir.entries[m.newName])
+		err = v.mask(m.to.dir.entries[m.newName])
 	}
 	if err != nil {
 		return err

@@ -40,7 +40,7 @@ func (a Access) Replace(id, dir uint64, name string, was *Attr) error {
 		return unix.ESTALE // pinning found it replaced
 	}
 	n.Mode, n.UID, n.GID, n.Xattrs = withoutPrivileges(old.Mode), old.UID, old.GID, layer.PackXattrs(v.xattrs(old))
-	if err := v.hide(e); err != nil {
+	if err := v.mask(e); err != nil {
 		return err
 	}
 	if n.Ino, n.Ctime = v.freeIno(n.Ino), now(); n.Work != 0 {

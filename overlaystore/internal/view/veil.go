@@ -74,7 +74,7 @@ func (v *View) reveal(h *hiding) {
 	if len(veil.hidings) == 0 {
 		v.veil = nil
 	} else {
-		maps.DeleteFunc(veil.emptied, func(d *node, _ bool) bool { return !v.holdsHidden(d) })
+		maps.DeleteFunc(veil.emptied, func(d *node, _ bool) bool { return !v.containsHidden(d) })
 	}
 	for e := range veil.withheld {
 		if e.node == nil {
@@ -228,7 +228,7 @@ func (a Access) revive(dir uint64, name string, spec NewNode) *node {
 		return nil
 	}
 	delete(v.veil.withheld, e)
-	a.hold(e.node)
+	a.retain(e.node)
 	a.changedName(Created, d, name, nil)
 	return e.node
 }
@@ -249,7 +249,7 @@ func (a Access) checkMovesNothingHidden(m move, flags uint32) error {
 	if err := a.checkNotHidden(m.to.ID, m.newName); err != nil {
 		return err
 	}
-	if v.holdsHidden(m.n) || flags == unix.RENAME_EXCHANGE && v.holdsHidden(m.other) {
+	if v.containsHidden(m.n) || flags == unix.RENAME_EXCHANGE && v.containsHidden(m.other) {
 		return unix.EXDEV
 	}
 	if a.adopt(m.n); flags == unix.RENAME_EXCHANGE && m.other != nil {
@@ -258,7 +258,7 @@ func (a Access) checkMovesNothingHidden(m move, flags uint32) error {
 	return nil
 }
 
-func (v *View) holdsHidden(d *node) bool {
+func (v *View) containsHidden(d *node) bool {
 	if d == nil || d.dir == nil {
 		return false
 	}
@@ -266,7 +266,7 @@ func (v *View) holdsHidden(d *node) bool {
 		v.rescan(d)
 	}
 	for name, e := range d.dir.entries {
-		if v.conceals(e) || e.shadows && v.concealsReal(d.realPath(name), false) || v.holdsHidden(e.node) {
+		if v.conceals(e) || e.shadows && v.concealsReal(d.realPath(name), false) || v.containsHidden(e.node) {
 			return true
 		}
 	}

@@ -110,8 +110,8 @@ type View struct {
 	kernelHasPages bool
 	// installing says that changes come from Install, whatever brings them to light.
 	installing bool
-	// holds counts the nodes that callers other than the kernel have looked up.
-	holds int
+	// refs counts the nodes that callers other than the kernel have looked up.
+	refs int
 	// shortOfWatches says that some directory could not be watched.
 	shortOfWatches bool
 	// shortUntil is when the last answer with a short life expires.

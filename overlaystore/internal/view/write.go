@@ -29,7 +29,7 @@ func (v *View) beginEdit(id uint64, removal bool) (*node, error) {
 		v.endChange()
 		return nil, err
 	}
-	n.holds++
+	n.refs++
 	if !n.io.TryLock() {
 		v.mu.Unlock()
 		n.io.Lock()
@@ -40,7 +40,7 @@ func (v *View) beginEdit(id uint64, removal bool) (*node, error) {
 
 func (v *View) endEdit(n *node) {
 	n.io.Unlock()
-	if n.holds--; !n.named() {
+	if n.refs--; !n.named() {
 		v.releaseIfUnused(n)
 	}
 	v.endChange()

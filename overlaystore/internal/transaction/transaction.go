@@ -1,13 +1,13 @@
-// Package landing changes the real tree all at once, or not at all.
+// Package transaction changes the real tree all at once, or not at all.
 //
 // New files and whole new trees are built under temporary names. Renames then put them in place
 // and set aside what they replace, so nothing is destroyed while the outcome is open, and what was
 // set aside is checked against the plan. The Journal names every step with the inode that it
 // moves, so RollBack can tell from the tree alone how far a dead process got. The caller stores the
-// journal before each phase, and calls Finish once it has recorded that the landing stands.
+// journal before each phase, and calls Finish once it has recorded that the transaction stands.
 //
-// Temporary names lie in directories that the landing neither moves nor removes.
-package landing
+// Temporary names lie in directories that the transaction neither moves nor removes.
+package transaction
 
 import (
 	"crypto/rand"
@@ -38,7 +38,7 @@ type Change struct {
 
 func (c *Change) moves() bool { return c.Source != nil && c.New.Origin != c.Real }
 
-// Phase is how far a landing may have got.
+// Phase is how far a transaction may have got.
 type Phase uint8
 
 // The phases.
@@ -51,12 +51,12 @@ const (
 	Landed
 )
 
-// Journal is the durable record of a landing.
+// Journal is the durable record of a transaction.
 type Journal struct {
 	ID    string
 	Phase Phase
 	Steps []*Step
-	// Opened has the directories whose mode is widened for the landing, by their paths before it.
+	// Opened has the directories whose mode is widened for the transaction, by their paths before it.
 	Opened []ModeChange
 	// Closed has the directories whose attributes are set after it, parents first.
 	Closed []DirChange
@@ -93,7 +93,7 @@ type Item struct {
 	Target string
 }
 
-// ModeChange is a directory's permissions before and during a landing.
+// ModeChange is a directory's permissions before and during a transaction.
 type ModeChange struct {
 	Path           string
 	Before, During uint32
@@ -126,7 +126,7 @@ func failedAt(path string, err error) error {
 // ErrChanged is a real file that is no longer the one that was planned for.
 var ErrChanged = errors.New("changed in the real tree just now")
 
-// Site is where landings happen.
+// Site is where transactions happen.
 type Site struct {
 	Real   *realtree.Tree
 	Bodies *bodies.Store
@@ -136,8 +136,8 @@ type Site struct {
 	FailPoint func(name string) error
 }
 
-// Landing is one set of changes on its way.
-type Landing struct {
+// Transaction is one set of changes on its way.
+type Transaction struct {
 	*Site
 	Journal
 	builds []build
@@ -153,8 +153,8 @@ type build struct {
 }
 
 // Plan turns changes, sorted by Path, into steps. It changes nothing.
-func (s *Site) Plan(changes []*Change) *Landing {
-	l := &Landing{Site: s, Journal: Journal{ID: rand.Text()[:realtree.TempIDLength]}, Placed: map[string]realtree.Identity{}}
+func (s *Site) Plan(changes []*Change) *Transaction {
+	t := &Transaction{Site: s, Journal: Journal{ID: rand.Text()[:realtree.TempIDLength]}, Placed: map[string]realtree.Identity{}}
 	leaving, arriving, names := relpath.Set{}, relpath.Set{}, 0
 	// The outermost directory that comes or goes above a path is in one that stays.
 	tempName := func(path string, unsteady relpath.Set) string {
@@ -164,7 +164,7 @@ func (s *Site) Plan(changes []*Change) *Landing {
 			}
 		}
 		names++
-		return relpath.Join(relpath.Dir(path), realtree.TempPrefix+l.ID+"-"+strconv.Itoa(names))
+		return relpath.Join(relpath.Dir(path), realtree.TempPrefix+t.ID+"-"+strconv.Itoa(names))
 	}
 	parked := map[string]string{}
 	for _, change := range changes {
@@ -184,13 +184,13 @@ func (s *Site) Plan(changes []*Change) *Landing {
 			continue
 		}
 		parked[origin] = tempName(origin, leaving)
-		l.Steps = append(l.Steps, &Step{Path: origin, Aside: parked[origin]})
+		t.Steps = append(t.Steps, &Step{Path: origin, Aside: parked[origin]})
 	}
 
 	displaced := groupDisplaced(changes)
 	builtDirs := map[string]*Step{}
 	for _, change := range changes {
-		l.planAttributes(change)
+		t.planAttributes(change)
 		step := builtDirs[relpath.Dir(change.Path)]
 		if step == nil || change.New == nil || change.Source != nil {
 			step = &Step{Path: change.Path, Displaced: displaced[change], waiting: true}
@@ -204,17 +204,17 @@ func (s *Site) Plan(changes []*Change) *Landing {
 				step.In = tempName(change.Path, arriving)
 			}
 			if step.In != "" || step.Aside != "" {
-				l.Steps = append(l.Steps, step)
+				t.Steps = append(t.Steps, step)
 			}
 		}
 		if change.New != nil && change.Source == nil {
 			below, _ := relpath.Below(step.Path, change.Path)
-			if l.builds = append(l.builds, build{step, below, change}); change.New.IsDir() {
+			if t.builds = append(t.builds, build{step, below, change}); change.New.IsDir() {
 				builtDirs[change.Path] = step
 			}
 		}
 	}
-	return l
+	return t
 }
 
 // groupDisplaced lists what goes aside under the outermost change that takes it along.
@@ -239,16 +239,16 @@ func groupDisplaced(changes []*Change) map[*Change][]Item {
 
 const ownerAccess = 0o700
 
-// planAttributes lets a directory be written during the landing, if it could be before or can after.
-func (l *Landing) planAttributes(change *Change) {
+// planAttributes lets a directory be written during the transaction, if it could be before or can after.
+func (t *Transaction) planAttributes(change *Change) {
 	switch record := change.New; {
 	case record == nil || !record.IsDir():
 	case change.Source != nil && change.Source.Meta != record.Meta:
 		before := change.Source.Mode
-		l.Opened = append(l.Opened, ModeChange{record.Origin, before, before | record.Mode&ownerAccess})
-		l.Closed = append(l.Closed, DirChange{change.Path, change.Source.Meta, record.Meta})
+		t.Opened = append(t.Opened, ModeChange{record.Origin, before, before | record.Mode&ownerAccess})
+		t.Closed = append(t.Closed, DirChange{change.Path, change.Source.Meta, record.Meta})
 	case change.Source == nil && record.Mode&ownerAccess != ownerAccess:
-		l.Closed = append(l.Closed, DirChange{change.Path, record.Meta, record.Meta})
+		t.Closed = append(t.Closed, DirChange{change.Path, record.Meta, record.Meta})
 	}
 }
 

@@ -50,7 +50,7 @@ func (v *overlay) apply(o op, prefix []byte) {
 	}
 }
 
-func (v *overlay) hides(key []byte) bool {
+func (v *overlay) supersedes(key []byte) bool {
 	_, replaced := v.values[string(key)]
 	return replaced || slices.ContainsFunc(v.prefixes, func(prefix []byte) bool { return bytes.HasPrefix(key, prefix) })
 }
@@ -72,7 +72,7 @@ func (m *Manifest) Scan(prefix []byte, visit func(key, value []byte) error) erro
 		cursor := tx.Bucket(stateBucket).Cursor()
 		for key, stored := cursor.Seek(prefix); key != nil && bytes.HasPrefix(key, prefix); key, stored = cursor.Next() {
 			value, intact := checked(key, stored)
-			if changes.hides(key) {
+			if changes.supersedes(key) {
 				continue
 			}
 			if !intact {
@@ -120,8 +120,8 @@ func (m *Manifest) view(use func(*bolt.Tx) error) error {
 	return guarded(m.db.Path(), func() error { return m.db.View(use) })
 }
 
-// Fold syncs, moves the log into bbolt, and deletes it.
-func (m *Manifest) Fold() error {
+// Compact syncs, moves the log into bbolt, and deletes it.
+func (m *Manifest) Compact() error {
 	m.syncing.Lock()
 	defer m.syncing.Unlock()
 	m.mu.Lock()
@@ -151,7 +151,7 @@ func (m *Manifest) Fold() error {
 	err = guarded(m.db.Path(), func() error {
 		return m.db.Update(func(tx *bolt.Tx) error {
 			return errors.Join(changes.writeTo(tx.Bucket(stateBucket)),
-				tx.Bucket(metaBucket).Put(foldedKey, number(segments[len(segments)-1])))
+				tx.Bucket(metaBucket).Put(compactedKey, number(segments[len(segments)-1])))
 		})
 	})
 	if err != nil {

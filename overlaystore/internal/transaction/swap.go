@@ -1,4 +1,4 @@
-package landing
+package transaction
 
 import (
 	"errors"
@@ -10,28 +10,28 @@ import (
 )
 
 // Swap carries out the steps, durably. After an error the caller must roll back.
-func (l *Landing) Swap() error {
-	for _, step := range l.Steps {
-		if err := l.FailPoint("swap"); err != nil {
+func (t *Transaction) Swap() error {
+	for _, step := range t.Steps {
+		if err := t.FailPoint("swap"); err != nil {
 			return failedAt(step.Path, err)
 		}
-		aside, err := l.swap(step)
+		aside, err := t.swap(step)
 		if realtree.Absent(err) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
 			err = ErrChanged
 		}
 		if err == nil {
-			err = l.FailPoint("verify")
+			err = t.FailPoint("verify")
 		}
 		if err != nil {
 			return failedAt(step.Path, err)
 		}
 		if step.Displaced != nil {
-			if below, err := l.compare(aside, step.Displaced, true); err != nil {
+			if below, err := t.compare(aside, step.Displaced, true); err != nil {
 				return failedAt(relpath.Join(step.Path, below), err)
 			}
 		}
 	}
-	return l.sync(l.touchedDirs())
+	return t.sync(t.touchedDirs())
 }
 
 func (j *Journal) touchedDirs() relpath.Set {
@@ -47,10 +47,10 @@ func (j *Journal) touchedDirs() relpath.Set {
 }
 
 // swap does one step, and returns where the displaced file went.
-func (l *Landing) swap(step *Step) (aside string, err error) {
+func (t *Transaction) swap(step *Step) (aside string, err error) {
 	if step.Built != nil && step.Aside != "" {
-		if err = unix.EINVAL; l.FailPoint("exchange") == nil {
-			err = l.rename(step.In, step.Path, unix.RENAME_EXCHANGE)
+		if err = unix.EINVAL; t.FailPoint("exchange") == nil {
+			err = t.rename(step.In, step.Path, unix.RENAME_EXCHANGE)
 		}
 		if !unsupported(err) {
 			step.waiting = err != nil
@@ -58,16 +58,16 @@ func (l *Landing) swap(step *Step) (aside string, err error) {
 		}
 	}
 	if step.Aside != "" {
-		if err := l.move(step.Path, step.Aside); err != nil {
+		if err := t.move(step.Path, step.Aside); err != nil {
 			return "", err
 		}
 		step.waiting = false
-		if err := l.FailPoint("aside"); err != nil {
+		if err := t.FailPoint("aside"); err != nil {
 			return "", err
 		}
 	}
 	if step.In != "" {
-		return step.Aside, l.move(step.In, step.Path)
+		return step.Aside, t.move(step.In, step.Path)
 	}
 	return step.Aside, nil
 }

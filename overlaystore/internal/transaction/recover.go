@@ -1,4 +1,4 @@
-package landing
+package transaction
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 	"stagefs/overlaystore/internal/relpath"
 )
 
-// RollBack takes back whatever was done of a landing, and overwrites nothing that was edited since.
+// RollBack takes back whatever was done of a transaction, and overwrites nothing that was edited since.
 // It can be interrupted and called again.
 func (s *Site) RollBack(j *Journal) error {
 	if j.Phase == Swapping {
@@ -159,7 +159,7 @@ func (s *Site) removeUnedited(step *Step) error {
 	return nil
 }
 
-// Finish deletes what a landing that stands has set aside, and sets the directories' attributes.
+// Finish deletes what a transaction that stands has set aside, and sets the directories' attributes.
 // It can be interrupted and called again.
 func (s *Site) Finish(j *Journal) error {
 	var failures error

@@ -1,4 +1,4 @@
-package landing
+package transaction
 
 import (
 	"cmp"
@@ -25,50 +25,50 @@ const (
 )
 
 // Build makes the new files under their temporary names, durably.
-func (l *Landing) Build(ctx context.Context) error {
-	for _, opened := range l.Opened {
-		if err := l.chmod(opened.Path, opened.During); err != nil {
+func (t *Transaction) Build(ctx context.Context) error {
+	for _, opened := range t.Opened {
+		if err := t.chmod(opened.Path, opened.During); err != nil {
 			return failedAt(opened.Path, err)
 		}
 	}
-	stats, err := l.makeAll(ctx)
+	stats, err := t.makeAll(ctx)
 	if err != nil {
 		return err
 	}
 	unsynced := relpath.Set{}
-	for i, b := range l.builds {
+	for i, b := range t.builds {
 		stat := stats[i]
 		if b.below == relpath.Top {
 			b.step.Ino = stat.Ino
 		}
 		b.step.Built = append(b.step.Built, Item{Path: b.below, Mode: stat.Mode, Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime})
-		l.Placed[b.change.Path] = realtree.Identity{Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime}
+		t.Placed[b.change.Path] = realtree.Identity{Ino: stat.Ino, Size: stat.Size, Mtime: stat.Mtime}
 		temp := b.temp()
 		if unsynced[relpath.Dir(temp)] = true; b.change.New.IsRegular() {
 			unsynced[temp] = true
 		}
 	}
-	progress.Report(ctx, "write", len(l.builds), len(l.builds))
-	return l.sync(unsynced)
+	progress.Report(ctx, "write", len(t.builds), len(t.builds))
+	return t.sync(unsynced)
 }
 
 func (b build) temp() string { return relpath.Join(b.step.In, b.below) }
 
 // makeAll makes directories in order, files side by side, and then further names of those. It returns
 // when all that it started has ended, with the failure of the earliest build.
-func (l *Landing) makeAll(ctx context.Context) ([]realtree.Stat, error) {
-	stats, failures := make([]realtree.Stat, len(l.builds)), make([]error, len(l.builds))
+func (t *Transaction) makeAll(ctx context.Context) ([]realtree.Stat, error) {
+	stats, failures := make([]realtree.Stat, len(t.builds)), make([]error, len(t.builds))
 	var failed atomic.Bool
 	note := func(i int, err error) {
 		if err != nil {
-			failures[i] = failedAt(l.builds[i].change.Path, err)
+			failures[i] = failedAt(t.builds[i].change.Path, err)
 			failed.Store(true)
 		}
 	}
 	makeOne := func(i int, firstName string) {
 		var err error
-		b := l.builds[i]
-		stats[i], err = l.make(b.temp(), b.change.New, cmp.Or(firstName, b.change.LinkTo))
+		b := t.builds[i]
+		stats[i], err = t.make(b.temp(), b.change.New, cmp.Or(firstName, b.change.LinkTo))
 		note(i, err)
 	}
 
@@ -83,9 +83,9 @@ func (l *Landing) makeAll(ctx context.Context) ([]realtree.Stat, error) {
 	}
 	firstNames := map[*layer.Record]string{}
 	var laterNames []int
-	for i, b := range l.builds {
-		progress.Report(ctx, "write", i, len(l.builds))
-		if note(i, errors.Join(ctx.Err(), l.FailPoint("build"))); failed.Load() {
+	for i, b := range t.builds {
+		progress.Report(ctx, "write", i, len(t.builds))
+		if note(i, errors.Join(ctx.Err(), t.FailPoint("build"))); failed.Load() {
 			break
 		}
 		switch record := b.change.New; {
@@ -102,7 +102,7 @@ func (l *Landing) makeAll(ctx context.Context) ([]realtree.Stat, error) {
 	writers.Wait()
 	for _, i := range laterNames {
 		if !failed.Load() {
-			makeOne(i, firstNames[l.builds[i].change.New])
+			makeOne(i, firstNames[t.builds[i].change.New])
 		}
 	}
 	return stats, cmp.Or(failures...)
