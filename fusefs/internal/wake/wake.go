@@ -163,6 +163,9 @@ func (w *Waker) repeatAll(changes []change, unmounted <-chan struct{}) error {
 
 // repeat raises the events of one change. What the helper may not do, it makes up for by a touch.
 func (w *Waker) repeat(c change) error {
+	if w.view.Withholds(c.dir, c.name) {
+		return nil
+	}
 	exists, isDir, _ := w.view.Peek(c.dir, c.name)
 	var outcome unix.Errno
 	var err error

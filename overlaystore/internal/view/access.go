@@ -43,6 +43,11 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 	defer old.drop(v)
 	v.mu.Lock()
 	defer v.unlock()
+	return v.attrWithErrands(func() (Attr, error) { return a.lookup(dir, name, &old) })
+}
+
+func (a Access) lookup(dir uint64, name string, old *oldPages) (Attr, error) {
+	v := a.v
 	d, err := v.directory(dir)
 	if err != nil {
 		return Attr{}, err
@@ -52,10 +57,13 @@ func (a Access) Lookup(dir uint64, name string) (Attr, error) {
 	}
 	e := v.child(d, name)
 	if e == nil || a.withholds(e) {
-		return Attr{Volatile: v.promiseBriefly(v.volatile(d) || !a.promiseAbsent(d, name))}, nil
+		return Attr{Volatile: v.promiseBriefly(v.volatile(d) || !a.promiseAbsent(d, name))}, v.pendingErrand()
+	}
+	if err := v.prepareMtime(e.node); err != nil {
+		return Attr{}, err
 	}
 	a.retain(e.node)
-	return a.freshAttr(e.node, &old), nil
+	return a.freshAttr(e.node, old), nil
 }
 
 func (a Access) retain(n *node) {
@@ -92,6 +100,11 @@ func (a Access) GetAttr(id uint64) (Attr, error) {
 	defer old.drop(v)
 	v.mu.Lock()
 	defer v.unlock()
+	return v.attrWithErrands(func() (Attr, error) { return a.getAttr(id, &old) })
+}
+
+func (a Access) getAttr(id uint64, old *oldPages) (Attr, error) {
+	v := a.v
 	n, err := v.node(id)
 	if err != nil {
 		return Attr{}, err
@@ -105,7 +118,10 @@ func (a Access) GetAttr(id uint64) (Attr, error) {
 	case v.volatile(parent) && v.mirrors(n), v.maybeLinkedUnwatched(n):
 		v.refresh(parent, n.name(), false)
 	}
-	return a.freshAttr(n, &old), nil
+	if err := v.prepareMtime(n); err != nil {
+		return Attr{}, err
+	}
+	return a.freshAttr(n, old), nil
 }
 
 func (v *View) attr(n *node) Attr {
@@ -186,23 +202,38 @@ func (a Access) ReadDir(dir, offset uint64, retain bool, emit func(name string, 
 		return nil
 	}
 	ended := offset >= dotEntries
-	for _, e := range d.dir.after(offset) {
-		if e.node == nil || a.withholds(e) {
-			continue
+	// After an errand the listing goes on from the last name that was emitted.
+	err = v.withErrands(func() error {
+		for _, e := range d.dir.after(offset) {
+			if e.node == nil {
+				continue
+			}
+			if a.withholds(e) {
+				if err := v.pendingErrand(); err != nil {
+					return err
+				}
+				continue
+			}
+			if err := v.prepareMtime(e.node); err != nil {
+				return err
+			}
+			ended = false
+			if !emit(e.name, e.cookie, a.freshAttr(e.node, &old)) {
+				break
+			}
+			if retain {
+				a.retain(e.node)
+			}
+			offset = e.cookie
 		}
-		if ended = false; !emit(e.name, e.cookie, a.freshAttr(e.node, &old)) {
-			break
-		}
-		if retain {
-			a.retain(e.node)
-		}
-	}
+		return nil
+	})
 	// The empty reply completes the kernel's copy of a listing, which has no timeout. Its only check
 	// is the directory's mtime, which tar and rsync put back, and a changed directory does not follow.
 	if ended && a.source == FromMount && v.volatile(d) {
 		old.add(d)
 	}
-	return nil
+	return err
 }
 
 // Readlink returns the target of a symbolic link.

@@ -58,8 +58,16 @@ func (a Access) SetAttr(id uint64, change AttrChange) (Attr, error) {
 		return Attr{}, err
 	}
 	defer v.endChange()
+	return v.attrWithErrands(func() (Attr, error) { return a.setAttr(id, change) })
+}
+
+func (a Access) setAttr(id uint64, change AttrChange) (Attr, error) {
+	v := a.v
 	n, err := v.node(id)
 	if err != nil {
+		return Attr{}, err
+	}
+	if err := v.prepareMtime(n); err != nil {
 		return Attr{}, err
 	}
 	touched := change.Atime != nil || change.Mtime != nil
@@ -141,6 +149,11 @@ func (a Access) SetXattr(id uint64, name string, value *string, flags uint32) er
 		return err
 	}
 	defer v.endChange()
+	return v.withErrands(func() error { return a.setXattr(id, name, value, flags) })
+}
+
+func (a Access) setXattr(id uint64, name string, value *string, flags uint32) error {
+	v := a.v
 	n, err := v.node(id)
 	if err != nil {
 		return err

@@ -1,11 +1,8 @@
 package view
 
 import (
-	"errors"
-
 	"golang.org/x/sys/unix"
 
-	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/realtree"
 )
@@ -48,8 +45,8 @@ func (v *View) claim(n *node) error {
 		v.save(n)
 		return nil
 	}
-	if n.lacksLinks() {
-		v.findLinks(n)
+	if err := v.prepareClaim(n, onlyText); err != nil {
+		return err
 	}
 	text := n.Body
 	if n.IsRegular() && n.Borrowed {
@@ -60,6 +57,9 @@ func (v *View) claim(n *node) error {
 	}
 	if !n.named() {
 		return unix.ESTALE
+	}
+	if err := v.prepareMtime(n); err != nil {
+		return err
 	}
 	origin := n.source()
 	n.Xattrs = layer.PackXattrs(v.Real.Xattrs(origin))
@@ -81,6 +81,16 @@ func (v *View) claim(n *node) error {
 		v.staleNode(n, Attributes) // from now on they are promised only briefly
 	}
 	return nil
+}
+
+// prepareClaim asks for the errands that claiming a file takes.
+func (v *View) prepareClaim(n *node, what keeping) error {
+	if v.mirrors(n) && n.lacksLinks() {
+		if err := v.findLinks(n); err != nil {
+			return err
+		}
+	}
+	return v.prepareCopy(n, what)
 }
 
 // readopt gives a file its name back when a program changes it after the real tree replaced it. A
@@ -114,32 +124,6 @@ func (v *View) readopt(n *node) error {
 	return nil
 }
 
-// keepText stores a mirror's content if it is text, and returns the zero Hash if it is not.
-func (v *View) keepText(n *node) (bodies.Hash, error) {
-	for attempt := 0; ; attempt++ {
-		file, err := v.openFollowed(n)
-		if errors.Is(err, unix.EACCES) {
-			return bodies.Hash{}, nil // a file that cannot be read can still be moved
-		}
-		if err != nil {
-			return bodies.Hash{}, err
-		}
-		content, isText, err := bodies.ReadText(file.FD, n.Size)
-		after, _ := realtree.Fstat(file.FD)
-		file.Release()
-		if err != nil || !isText {
-			return bodies.Hash{}, err
-		}
-		// A file that never stops growing is taken as it was at the last attempt.
-		if after.Identity == n.Seen || attempt == 2 && int64(len(content)) == n.Size {
-			return v.Bodies.Put(content)
-		}
-		if attempt == 2 {
-			return bodies.Hash{}, nil
-		}
-	}
-}
-
 // mask records that the session is about to remove or replace a name. Its content is not kept:
 // deleting a tree should cost no more than its names.
 func (v *View) mask(e *entry) error {
@@ -157,45 +141,4 @@ func (v *View) mask(e *entry) error {
 		n.realLinks -= min(n.realLinks, 1)
 	}
 	return nil
-}
-
-// keepBase stores the text under a name that is getting a new file, as in an editor's save.
-func (v *View) keepBase(d *node, name string) {
-	path := d.realPath(name)
-	if base := v.bases[path]; base != nil {
-		if completed := v.completed(path, base, false); completed != nil {
-			v.setBase(path, completed)
-		}
-	}
-}
-
-// completed returns a copy of base with its text kept or, if wanted, its binary content hashed. It
-// returns nil if there is nothing to add, or the real file is no longer the base.
-func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.Base {
-	if !base.IsRegular() || base.Hash.Known() || !hashBinary && base.Size > bodies.MaxText {
-		return nil
-	}
-	fd, stat, err := v.Real.OpenRegular(path)
-	if err != nil {
-		return nil
-	}
-	defer realtree.Release(fd)
-	if stat.Identity != base.Identity {
-		return nil
-	}
-	complete := *base
-	content, isText, err := bodies.ReadText(fd, base.Size)
-	switch {
-	case err != nil || !isText && !hashBinary:
-		return nil
-	case isText:
-		complete.Hash, err = v.Bodies.Put(content)
-		complete.Kept = true
-	default:
-		complete.Hash, err = bodies.Sum(fd, base.Size)
-	}
-	if stat, _ = realtree.Fstat(fd); err != nil || stat.Identity != base.Identity {
-		return nil
-	}
-	return &complete
 }

@@ -2,44 +2,30 @@ package view
 
 import (
 	"slices"
-	"time"
 
 	"stagefs/overlaystore/internal/realtree"
-	"stagefs/overlaystore/internal/relpath"
 )
-
-// hardLinks remembers a search of the real tree for a while, since claims come in bursts.
-type hardLinks struct {
-	paths   map[uint64][]string
-	expires time.Time
-}
-
-// realNames returns the paths in the project of a real file that has several names.
-func (v *View) realNames(ino uint64) []string {
-	if start := time.Now(); start.After(v.hardLinks.expires) || v.hardLinks.paths[ino] == nil {
-		v.hardLinks.paths = v.Real.HardLinks()
-		v.hardLinks.expires = time.Now().Add(20 * time.Since(start))
-	}
-	// A name in a directory that cannot be listed must not start a search for each claim.
-	if v.hardLinks.paths[ino] == nil {
-		v.hardLinks.paths[ino] = []string{relpath.Top}
-	}
-	return v.hardLinks.paths[ino]
-}
 
 // lacksLinks reports whether the real file has more names than the view has given n.
 func (n *node) lacksLinks() bool { return int(n.realLinks) > len(n.links) }
 
 // findLinks gives a mirror the real names that have not been seen yet, so that they change with it.
-func (v *View) findLinks(n *node) {
-	for _, path := range v.realNames(n.Seen.Ino) {
+func (v *View) findLinks(n *node) error {
+	paths, err := v.currentRealNames(n.Seen.Ino, n.Seen.Ctime)
+	for _, path := range paths {
 		v.walk(v.root, path)
 	}
+	return err
 }
 
-// breaksLink reports whether n is a copy that stands in for one of a real file's names in the project.
+// breaksLink reports whether n is a copy that stands in for one of a real file's names in the
+// project. It says yes if it has to ask for an errand.
 func (v *View) breaksLink(n *node, stat realtree.Stat) bool {
-	return stat.IsHardLinked() && n.Ino != v.inoOf(stat) && len(v.realNames(stat.Ino)) > 1
+	if !stat.IsHardLinked() || n.Ino == v.inoOf(stat) {
+		return false
+	}
+	paths, err := v.currentRealNames(stat.Ino, stat.Ctime)
+	return err != nil || len(paths) > 1
 }
 
 // editedLinks has the inode numbers of real files that changed under one of several names, and

@@ -85,6 +85,11 @@ func (a Access) Create(dir uint64, name string, spec NewNode) (Attr, error) {
 		return Attr{}, err
 	}
 	defer v.endChange()
+	return v.attrWithErrands(func() (Attr, error) { return a.create(dir, name, spec) })
+}
+
+func (a Access) create(dir uint64, name string, spec NewNode) (Attr, error) {
+	v := a.v
 	if n := a.revive(dir, name, spec); n != nil {
 		return v.attr(n), nil
 	}
@@ -124,6 +129,11 @@ func (a Access) Link(id, dir uint64, name string) (Attr, error) {
 		return Attr{}, err
 	}
 	defer v.endChange()
+	return v.attrWithErrands(func() (Attr, error) { return a.link(id, dir, name) })
+}
+
+func (a Access) link(id, dir uint64, name string) (Attr, error) {
+	v := a.v
 	n, err := v.node(id)
 	switch {
 	case err != nil:
@@ -182,6 +192,11 @@ func (a Access) Remove(dir uint64, name string, isDir bool) error {
 		return err
 	}
 	defer v.endChange()
+	return v.withErrands(func() error { return a.removeName(dir, name, isDir) })
+}
+
+func (a Access) removeName(dir uint64, name string, isDir bool) error {
+	v := a.v
 	d, err := v.changeableDir(dir, name)
 	if err != nil {
 		return err

@@ -45,21 +45,32 @@ func (v *View) setState(state State) {
 }
 
 // noteWork records that a directory outside .git is about to change.
-func (v *View) noteWork(d *node) {
+func (v *View) noteWork(d *node) error {
+	if err := v.notePositions(d); err != nil {
+		return err
+	}
 	if v.state.Since == 0 {
 		v.state.Since = now()
 		saveGob(v, stateKey, v.state)
 	}
-	v.notePositions(d)
+	return nil
 }
 
-func (v *View) notePositions(d *node) {
-	for ; d != nil && d.dir.epoch != v.epoch; d = d.parent() {
-		d.dir.epoch = v.epoch
-		if _, noted := v.state.Positions[d.Origin]; noted || d.Origin == "" || d.dir.entries[gitName] == nil {
-			continue
+// notePositions records where HEAD is in each work tree around d, which may be nil.
+func (v *View) notePositions(d *node) error {
+	if d == nil || d.dir.epoch == v.epoch {
+		return nil
+	}
+	if err := v.notePositions(d.parent()); err != nil {
+		return err
+	}
+	isWorkTree := d.Origin != "" && d.dir.entries[gitName] != nil
+	if _, noted := v.state.Positions[d.Origin]; isWorkTree && !noted {
+		position, asked := v.found.positions[d.Origin]
+		if !asked {
+			return v.need(v.askPosition(d.Origin))
 		}
-		if position := v.Policy.Position(d.Origin); position != "" {
+		if position != "" {
 			if v.state.Positions == nil {
 				v.state.Positions = map[string]string{}
 			}
@@ -67,19 +78,49 @@ func (v *View) notePositions(d *node) {
 			saveGob(v, stateKey, v.state)
 		}
 	}
+	d.dir.epoch = v.epoch
+	return nil
+}
+
+func (v *View) askPosition(dir string) errand {
+	return func(found *findings) error {
+		if found.positions == nil {
+			found.positions = map[string]string{}
+		}
+		v.aside(func() { found.positions[dir] = v.Policy.Position(dir) })
+		return nil
+	}
+}
+
+// isNewerThanWork reports a real file that has changed since the oldest pending change.
+func (v *View) isNewerThanWork(n *node) bool {
+	return v.state.Since != 0 && n.Mtime >= v.state.Since && !n.staged && n.IsRegular() && n.named()
+}
+
+// prepareMtime asks for the errand that shownMtime relies on.
+func (v *View) prepareMtime(n *node) error {
+	if n.ignoreKnown || !v.isNewerThanWork(n) {
+		return nil
+	}
+	path := n.source()
+	if relpath.InGit(path) {
+		n.ignoreKnown, n.ignored = true, false
+		return nil
+	}
+	return v.need(func(*findings) error {
+		var ignored bool
+		v.aside(func() { ignored = v.Policy.IgnoredInRealTree(path) })
+		if n.source() == path {
+			n.ignoreKnown, n.ignored = true, ignored
+		}
+		return nil
+	})
 }
 
 // shownMtime keeps output that was built from the real tree from looking newer than the session's
 // sources: an ignored real file never shows a time after the oldest pending change.
 func (v *View) shownMtime(n *node) int64 {
-	if v.state.Since == 0 || n.Mtime < v.state.Since || n.staged || !n.IsRegular() || !n.named() {
-		return n.Mtime
-	}
-	if !n.ignoreKnown {
-		path := n.source()
-		n.ignoreKnown, n.ignored = true, !relpath.InGit(path) && v.Policy.IgnoredInRealTree(path)
-	}
-	if !n.ignored {
+	if !v.isNewerThanWork(n) || !n.ignored {
 		return n.Mtime
 	}
 	v.backdated[n] = true

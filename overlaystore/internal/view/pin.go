@@ -47,8 +47,7 @@ func (v *View) unitToPin(git, d *node, name string) unit {
 func (v *View) beforeChange(d *node, name string) error {
 	git := gitDir(d)
 	if git == nil {
-		v.noteWork(d)
-		return nil
+		return v.noteWork(d)
 	}
 	return v.pin(v.unitToPin(git, d, name))
 }
@@ -71,7 +70,9 @@ func (v *View) pin(u unit) error {
 	if len(u.members) == 0 {
 		return nil
 	}
-	v.notePositions(u.git.parent())
+	if err := v.preparePin(u); err != nil {
+		return err
+	}
 	// The first member stands for the whole, so it goes last.
 	for i := len(u.members) - 1; i >= 0; i-- {
 		path := u.members[i]
@@ -92,12 +93,50 @@ func (v *View) pin(u unit) error {
 	return nil
 }
 
+// preparePin asks for all errands first, so that the unit is pinned in one step, and logged as one.
+func (v *View) preparePin(u unit) error {
+	if err := v.notePositions(u.git.parent()); err != nil {
+		return err
+	}
+	for _, path := range u.members {
+		if below, inside := relpath.Below(u.git.Origin, path); inside {
+			if err := v.preparePinNode(v.walk(u.git, below)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (v *View) preparePinNode(n *node) error {
+	if n == nil {
+		return nil
+	}
+	if n.dir == nil {
+		return v.prepareClaim(n, anyContent)
+	}
+	v.list(n)
+	for name, e := range n.dir.entries {
+		if v.isOwnersLock(name, e.node) {
+			continue
+		}
+		if err := v.preparePinNode(e.node); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (v *View) isOwnersLock(name string, n *node) bool {
+	return v.mirrors(n) && strings.HasSuffix(name, ".lock")
+}
+
 func (v *View) pinNode(n *node, path string) error {
 	if n.dir != nil && n.Origin != "" {
 		v.list(n)
 		for name, e := range n.dir.entries {
 			// The owner's lock is about to go, and would block the session for ever.
-			if v.mirrors(e.node) && strings.HasSuffix(name, ".lock") {
+			if v.isOwnersLock(name, e.node) {
 				v.staleName(n, name, e.node)
 				v.remove(e)
 			} else if err := v.pinNode(e.node, relpath.Join(path, name)); err != nil {
@@ -115,12 +154,8 @@ func (v *View) pinNode(n *node, path string) error {
 	pinned := *base
 	pinned.Pinned = true
 	if n.IsRegular() && !base.Kept {
-		file, err := v.open(n)
-		if err != nil {
-			return err
-		}
-		defer file.Release()
-		if pinned.Hash, err = v.Bodies.PutFile(file.FD, n.Size); err != nil {
+		var err error
+		if pinned.Hash, err = v.keepWhole(n); err != nil {
 			return err
 		}
 		if pinned.Kept, pinned.Size = true, n.Size; n.Borrowed {
@@ -137,21 +172,42 @@ func (v *View) pinNode(n *node, path string) error {
 	return nil
 }
 
-// cosmetic reports whether replacing old by n, in a unit that is not pinned, changes nothing.
-func (v *View) cosmetic(u unit, old, n *node) bool {
+// comparison is what the policy said about two versions of a file.
+type comparison struct {
+	old, replacement layer.Record
+	cosmetic         bool
+}
+
+// cosmetic reports whether replacing old by n, in a unit that is not pinned, changes nothing. It says
+// no if either has changed while they were compared, which only pins early.
+func (v *View) cosmetic(u unit, old, n *node) (bool, error) {
 	if len(u.members) == 0 || !old.IsRegular() || !n.IsRegular() || !v.mirrors(old) || v.mirrors(n) || len(n.links) > 1 || n.Origin != "" {
-		return false
+		return false, nil
 	}
+	if c := v.found.comparison; c != nil {
+		return c.cosmetic && c.old == old.Record && c.replacement.ID == n.ID && c.replacement.Ctime == n.Ctime, nil
+	}
+	return false, v.need(func(found *findings) error {
+		found.comparison = v.compare(u.path, old, n)
+		return nil
+	})
+}
+
+func (v *View) compare(path string, old, n *node) *comparison {
 	before, err := v.open(old)
 	if err != nil {
-		return false
+		return &comparison{}
 	}
 	defer before.Release()
 	after, err := v.open(n)
 	if err != nil {
-		return false
+		return &comparison{}
 	}
 	defer after.Release()
-	return v.Policy.Cosmetic(u.path,
-		io.NewSectionReader(bodies.FD(before.FD), 0, old.Size), io.NewSectionReader(bodies.FD(after.FD), 0, n.Size))
+	c := &comparison{old: old.Record, replacement: n.Record}
+	v.aside(func() {
+		c.cosmetic = v.Policy.Cosmetic(path,
+			io.NewSectionReader(bodies.FD(before.FD), 0, c.old.Size), io.NewSectionReader(bodies.FD(after.FD), 0, c.replacement.Size))
+	})
+	return c
 }

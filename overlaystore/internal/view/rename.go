@@ -25,6 +25,11 @@ func (a Access) Rename(fromDir uint64, oldName string, toDir uint64, newName str
 		return err
 	}
 	defer v.endChange()
+	return v.withErrands(func() error { return a.move(fromDir, oldName, toDir, newName, flags) })
+}
+
+func (a Access) move(fromDir uint64, oldName string, toDir uint64, newName string, flags uint32) error {
+	v := a.v
 	from, fromErr := v.changeableDir(fromDir, oldName)
 	to, toErr := v.changeableDir(toDir, newName)
 	if err := errors.Join(fromErr, toErr); err != nil {
@@ -96,8 +101,14 @@ func (m move) unchanged() bool {
 
 func (a Access) rename(m move) error {
 	v := a.v
-	soft := m.other != nil && v.cosmetic(v.unitToPin(gitDir(m.to), m.to, m.newName), m.other, m.n)
-	err := v.beforeChange(m.from, m.oldName)
+	var soft bool
+	var err error
+	if m.other != nil {
+		soft, err = v.cosmetic(v.unitToPin(gitDir(m.to), m.to, m.newName), m.other, m.n)
+	}
+	if err == nil {
+		err = v.beforeChange(m.from, m.oldName)
+	}
 	if err == nil && !soft {
 		err = v.beforeChange(m.to, m.newName)
 	}

@@ -14,6 +14,11 @@ func (a Access) Replace(id, dir uint64, name string, was *Attr) error {
 		return err
 	}
 	defer v.endChange()
+	return v.withErrands(func() error { return a.replace(id, dir, name, was) })
+}
+
+func (a Access) replace(id, dir uint64, name string, was *Attr) error {
+	v := a.v
 	n, err := v.regular(id)
 	if err != nil {
 		return err

@@ -134,6 +134,10 @@ func (v *View) Release(record *layer.Record, realPath string) (released bool) {
 		return false
 	}
 	defer v.unlockStaged(n)
+	return v.askWithErrands(func() bool { return n.staged && v.release(n, record, realPath) })
+}
+
+func (v *View) release(n *node, record *layer.Record, realPath string) bool {
 	base := v.bases[realPath]
 	if base == nil || base.Pinned || n.dir != nil || len(n.links) != 1 || n.Meta != record.Meta ||
 		!n.SameContent(record) || n.parent().realPath(n.name()) != realPath {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -30,9 +29,6 @@ type veil struct {
 	withheld map[*entry]bool
 	// emptied has the directories that programs removed, and that stay for what is hidden in them.
 	emptied map[*node]bool
-	// realLinks has the real names of each file that had several at the time searched.
-	realLinks map[uint64][]string
-	searched  int64
 }
 
 // Hide returns when the mount no longer shows what the rule picks. reveal ends that.
@@ -43,7 +39,10 @@ func (v *View) Hide(rule Rule) (reveal func()) {
 		v.veil = &veil{withheld: map[*entry]bool{}, emptied: map[*node]bool{}}
 	}
 	v.veil.hidings = append(v.veil.hidings, h)
-	v.withholdKnown(v.root)
+	_ = v.withErrands(func() error { // a search cannot fail
+		v.withholdKnown(v.root)
+		return v.pendingErrand()
+	})
 	v.unlock()
 	v.Deliver()
 	return sync.OnceFunc(func() {
@@ -73,7 +72,16 @@ func (v *View) reveal(h *hiding) {
 	veil.hidings = slices.DeleteFunc(veil.hidings, func(other *hiding) bool { return other == h })
 	if len(veil.hidings) == 0 {
 		v.veil = nil
-	} else {
+	}
+	_ = v.withErrands(func() error { // a search cannot fail
+		v.showUnconcealed(veil)
+		return v.pendingErrand()
+	})
+}
+
+// showUnconcealed tells the kernel of the names that a veil has withheld, and no rule picks any more.
+func (v *View) showUnconcealed(veil *veil) {
+	if v.veil != nil {
 		maps.DeleteFunc(veil.emptied, func(d *node, _ bool) bool { return !v.containsHidden(d) })
 	}
 	for e := range veil.withheld {
@@ -105,6 +113,7 @@ func (v *View) withhold(e *entry) bool {
 	return true
 }
 
+// conceals says yes if it has to ask for an errand.
 func (v *View) conceals(e *entry) bool {
 	return v.veil.emptied[e.node] || slices.ContainsFunc(v.veil.hidings, func(h *hiding) bool { return v.picks(h, e.node) })
 }
@@ -136,13 +145,10 @@ func (h *hiding) pathOf(d *node) string {
 	return relpath.Join(h.pathOf(d.parent()), d.name())
 }
 
-// picksRealLink searches the real tree again only for a file that may have got a name since.
+// picksRealLink judges a real file by its other names. Until a search has found them it says yes.
 func (v *View) picksRealLink(h *hiding, ino uint64, ctime int64) bool {
-	const clockTick = int64(10 * time.Millisecond)
-	if veil, at := v.veil, now(); veil.realLinks == nil || veil.searched-clockTick <= ctime && ctime <= at {
-		veil.realLinks, veil.searched = v.Real.HardLinks(), at
-	}
-	return slices.ContainsFunc(v.veil.realLinks[ino], func(path string) bool { return h.rule(path, false) })
+	paths, err := v.realNames(ino, ctime)
+	return err != nil || slices.ContainsFunc(paths, func(path string) bool { return h.rule(path, false) })
 }
 
 // adopt keeps in sight a node that the caller has made, or is about to give another name.
@@ -201,7 +207,7 @@ func (a Access) seemsToRemove(e *entry) bool {
 			return false
 		}
 	}
-	if len(d.dir.entries) == 0 {
+	if len(d.dir.entries) == 0 || v.errand != nil {
 		return false
 	}
 	v.veil.emptied[d], v.veil.withheld[e] = true, true
@@ -277,6 +283,10 @@ func (v *View) containsHidden(d *node) bool {
 func (v *View) Conceals(path string) bool {
 	v.mu.Lock()
 	defer v.unlock()
+	return v.askWithErrands(func() bool { return v.concealsPath(path) })
+}
+
+func (v *View) concealsPath(path string) bool {
 	d := v.root
 	for name := range relpath.Names(path) {
 		if v.veil == nil || d.dir == nil {
@@ -299,7 +309,7 @@ func (v *View) Conceals(path string) bool {
 func (v *View) ConcealsPast(path string, isDir bool) bool {
 	v.mu.Lock()
 	defer v.unlock()
-	return v.veil != nil && v.concealsReal(path, isDir)
+	return v.askWithErrands(func() bool { return v.veil != nil && v.concealsReal(path, isDir) })
 }
 
 // Hides reports whether any rule is in force.

@@ -7,7 +7,7 @@
 //
 // Each change is made in memory and appended to the log under one lock, before the caller gets its
 // answer. Changes that the kernel did not make itself are queued as notices, and delivered with no
-// lock held.
+// lock held. Slow work is done with none held either: see errand.go.
 //
 // Locks are taken in this order: View.applying, View.gate, node.io, View.mu, then the manifest's
 // and the watcher's.
@@ -56,11 +56,12 @@ type Shared struct {
 // View is the tree of one session.
 type View struct {
 	*Shared
-	keys     keys
-	workDir  string
-	device   uint64
-	revision atomic.Uint64
-	supply   workSupply
+	keys      keys
+	workDir   string
+	device    uint64
+	revision  atomic.Uint64
+	supply    workSupply
+	hardLinks hardLinks
 	// lostWrite is told, with mu held, of the first write to each displaced file.
 	lostWrite func(path string)
 	// background is the refilling of supply.
@@ -92,8 +93,12 @@ type View struct {
 	backdated map[*node]bool
 	// displaced has the last paths of files that Install took away while the kernel knew them.
 	displaced map[*node]string
-	hardLinks hardLinks
 	veil      *veil
+	// errand is what the current attempt of withErrands asks for, and found what earlier ones got.
+	errand errand
+	found  findings
+	// unkept has the real paths whose text endChange is to keep.
+	unkept []string
 	// closed refuses further requests; destroyed also keeps everything out of the log.
 	closed, destroyed bool
 
@@ -146,6 +151,7 @@ func (v *View) beginChange(removal bool) error {
 }
 
 func (v *View) endChange() {
+	v.keepLargeBases()
 	v.unlock()
 	v.gate.RUnlock()
 }

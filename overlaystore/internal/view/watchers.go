@@ -32,7 +32,12 @@ func (v *View) concealsName(d *node, name string) bool {
 		return false
 	}
 	if e := d.dir.entries[name]; e != nil {
-		return v.conceals(e)
+		// Where it takes a search to tell, the mount asks Withholds before it wakes a watcher.
+		earlier := v.errand
+		v.errand = nil
+		surelyHidden := v.conceals(e) && v.errand == nil
+		v.errand = earlier
+		return surelyHidden
 	}
 	return slices.ContainsFunc(v.veil.hidings, func(h *hiding) bool { return h.picksName(d, name, true) || h.picksName(d, name, false) })
 }
@@ -42,13 +47,29 @@ func (a Access) Peek(dir uint64, name string) (exists, isDir, held bool) {
 	v := a.v
 	v.mu.Lock()
 	defer v.unlock()
+	exists = v.askWithErrands(func() bool {
+		e := v.entryIn(dir, name)
+		if e == nil || a.withholds(e) {
+			return false
+		}
+		isDir, held = e.node.dir != nil, e.node.lookups > 0
+		return true
+	})
+	return exists, isDir, held
+}
+
+// Withholds reports whether a name exists, and is hidden from the caller.
+func (a Access) Withholds(dir uint64, name string) bool {
+	v := a.v
+	v.mu.Lock()
+	defer v.unlock()
+	return v.askWithErrands(func() bool { return a.veiled() && v.withhold(v.entryIn(dir, name)) })
+}
+
+func (v *View) entryIn(dir uint64, name string) *entry {
 	d, err := v.directory(dir)
 	if err != nil {
-		return false, false, false
+		return nil
 	}
-	e := v.child(d, name)
-	if e == nil || a.withholds(e) {
-		return false, false, false
-	}
-	return true, e.node.dir != nil, e.node.lookups > 0
+	return v.child(d, name)
 }

@@ -55,7 +55,7 @@ func (v *View) unlocked(work func() error) error {
 
 // workingFile returns the node's own file, having copied at most keep bytes into it if it is new.
 func (v *View) workingFile(n *node, keep int64) (*fdcache.File, error) {
-	if err := v.beforeNodeChange(n); err != nil {
+	if err := v.withErrands(func() error { return v.beforeNodeChange(n) }); err != nil {
 		return nil, err
 	}
 	if n.Work == 0 || n.workShared {
@@ -172,7 +172,7 @@ func (a Access) truncate(id uint64, size int64) error {
 	}
 	defer v.endEdit(n)
 	if size == 0 && n.Work == 0 {
-		if err := v.beforeNodeChange(n); err != nil {
+		if err := v.withErrands(func() error { return v.beforeNodeChange(n) }); err != nil {
 			return err
 		}
 		v.unborrow(n, bodies.Empty)
