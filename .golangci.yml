@@ -43,10 +43,13 @@ linters:
           deny:
             - { pkg: stagefs/control, desc: the store is the lowest layer }
             - { pkg: stagefs/fusefs, desc: the store is the lowest layer }
-            - { pkg: stagefs/gitctl, desc: the store is the lowest layer }
             - { pkg: github.com/hanwen/go-fuse, desc: the store knows nothing of FUSE }
             - { pkg: github.com/go-git, desc: the store knows nothing of git }
             - { pkg: net$, desc: the store knows nothing of sockets }
+        overlaystore-without-git: # its tests use the real git
+          files: ["${base-path}/overlaystore/**", "!$test"]
+          deny:
+            - { pkg: stagefs/gitctl, desc: the store is the lowest layer }
         fusefs:
           files: ["${base-path}/fusefs/**"]
           deny:

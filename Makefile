@@ -12,18 +12,26 @@ compile = CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION) 
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0
 NFPM := .tools/nfpm-v2.48.0
+GOTESTSUM := .tools/gotestsum-v1.13.0
 
-# `make test PKG=./cmd/stagefs RUN=TestX` runs some tests, without the race detector unless RACE=1.
+# `make test PKG=./cmd/stagefs RUN=TestX` runs some tests. RACE=1 adds the race detector.
 PKG ?= ./...
 RUN ?=
-RACE ?= $(if $(RUN),,1)
+RACE ?=
 TESTFLAGS ?=
 end_to_end := $(filter ./... ./cmd%,$(PKG))
 TAGS ?= failpoints
 test_build := -tags $(TAGS) $(if $(filter 1,$(RACE)),-race)
 test_binary := $(CURDIR)/.tools/test$(if $(filter 1,$(RACE)),-race)/stagefs
+test_options = -vet=off -count=1 $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS)
+unprivileged := -exec "'$(CURDIR)/scripts/unprivileged'"
+# go test says nothing until a package has ended. gotestsum names each test as it ends.
+go_test := $(if $(RUN),go test,$(GOTESTSUM) --format testname --format-hide-empty-pkg --)
+# The packages whose tests mount something.
+mounting := stagefs/cmd/stagefs stagefs/control/sandbox
+packages_with_tests = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKG))
 
-.PHONY: all build install dist demo test test-agents soak bench bench-scale lint clean
+.PHONY: all build install dist demo test test-quick test-agents soak bench bench-scale lint clean
 
 all: build $(BIN)/share
 
@@ -57,13 +65,17 @@ demo:
 	if [ "$$(id -u)" != 0 ] && [ -w /dev/fuse ] && unshare --user --map-root-user true 2>/dev/null; \
 	then scripts/demo; else scripts/unprivileged scripts/demo; fi
 
-test: $(if $(end_to_end),$(NFPM))
+test: $(if $(end_to_end),$(NFPM)) $(if $(RUN),,$(GOTESTSUM))
 	@scripts/setup test
 	@go mod download
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(if $(end_to_end),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
-	STAGEFS_TEST_BINARY='$(test_binary)' go test $(test_build) -exec "'$(CURDIR)/scripts/unprivileged'" \
-		-vet=off -count=1 -timeout 70m $(if $(RUN),-run '$(value RUN)') $(TESTFLAGS) $(PKG)
+	STAGEFS_TEST_BINARY='$(test_binary)' $(go_test) $(test_build) $(unprivileged) -timeout 70m $(test_options) $(PKG)
+
+# Needs only Go and git. Root runs them as an ordinary user.
+test-quick:
+	go test $(test_build) $(if $(filter 0,$(shell id -u)),$(unprivileged)) \
+		$(test_options) $(filter-out $(mounting),$(packages_with_tests))
 
 # The real Claude Code and Codex, against a scripted model and with no network.
 test-agents:
@@ -94,6 +106,10 @@ lint: $(GOLANGCI_LINT)
 .tools/nfpm-%:
 	GOBIN='$(CURDIR)/.tools' go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$*
 	mv .tools/nfpm $@
+
+.tools/gotestsum-%:
+	GOBIN='$(CURDIR)/.tools' go install gotest.tools/gotestsum@$*
+	mv .tools/gotestsum $@
 
 clean:
 	rm -rf bin dist .tools
