@@ -60,6 +60,7 @@ func (c *Client) Restore(ctx context.Context, params RestoreParams) (RestoreResu
 
 // UndoResult says what session.undo took back.
 type UndoResult struct {
+	Session string `json:"session"`
 	// Operation is "commit", "discard", "sync" or "restore".
 	Operation   string     `json:"operation"`
 	UndonePaths List[Path] `json:"undone_paths"`

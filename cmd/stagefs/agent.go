@@ -108,6 +108,7 @@ func (a *app) sessionForTurn(command *cobra.Command, t *target, fresh bool) (str
 	}
 	name, err := t.freshSession(ctx, a.session)
 	if err == nil {
+		a.hintSession = name
 		a.warnf("new session %s", name)
 	}
 	return name, err

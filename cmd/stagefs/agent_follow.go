@@ -46,8 +46,7 @@ func (a *app) followTurn(ctx context.Context, t *target, params control.AgentPar
 
 	if errors.Is(err, control.ErrDisconnected) && progress.checkpoint != 0 {
 		return control.NewError(control.Failed, "the daemon ended during the turn, and with it the agent; staged work is safe",
-			fmt.Sprintf("`stagefs -s %[1]s status` shows it, `stagefs -s %[1]s restore %[2]d` drops it, and `stagefs -s %[1]s agent resume` goes on.",
-				params.Session, progress.checkpoint))
+			fmt.Sprintf("`stagefs status` shows it, `stagefs restore %d` drops it, and `stagefs agent resume` goes on.", progress.checkpoint))
 	}
 	if result.Turn == "" || a.json && err != nil {
 		return err
@@ -95,7 +94,7 @@ func (a *app) reportTurn(result control.AgentResult, succeeded bool) error {
 			return err
 		}
 	}
-	var p page
+	p := a.newPage()
 	took := fmt.Sprintf("%v, %d tokens in, %d out",
 		(time.Duration(result.DurationMS) * time.Millisecond).Round(100*time.Millisecond), result.InputTokens, result.OutputTokens)
 	switch changes := count(len(result.Changes), "change"); {
@@ -117,13 +116,9 @@ func (a *app) reportTurn(result control.AgentResult, succeeded bool) error {
 		p.linef("The check passed: %s", result.Check)
 	}
 	if result.Commit != nil {
-		describeCommit(&p, *result.Commit, false)
+		describeCommit(p, *result.Commit, false)
 	} else if succeeded && !result.TakenBack && len(result.Changes) > 0 {
-		stagefs := "stagefs"
-		if result.Session != control.DefaultSession || os.Getenv("STAGEFS_SESSION") != "" {
-			stagefs += " -s " + result.Session
-		}
-		p.linef("Staged; next: %s diff, then commit or discard", stagefs)
+		p.linef("Staged; next: %s, then commit or discard", p.reader.Command("stagefs diff"))
 	}
 	_, err := p.WriteTo(a.stderr)
 	return err

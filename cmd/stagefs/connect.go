@@ -23,6 +23,7 @@ func (a *app) connect(ctx context.Context) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.place = &place
 	conn, err := daemon.Connect(ctx, place)
 	if err != nil {
 		return nil, err
@@ -40,7 +41,7 @@ func (a *app) showNotices(ctx context.Context, t *target) error {
 	}
 	pending, err := t.Notices(ctx)
 	for _, notice := range pending.Notices {
-		a.warnf("%s", notice)
+		a.warnf("%s", a.reader().Complete(notice))
 	}
 	return err
 }

@@ -35,7 +35,7 @@ warning stagefs works, with less speed or protection.`,
 func describeChecks(p *page, checks []doctor.Check) {
 	for _, check := range checks {
 		p.linef("%-8s %-16s %s", check.Status, strings.ReplaceAll(check.Name, "_", " "), check.Detail)
-		for line := range strings.Lines(check.Fix) {
+		for line := range strings.Lines(p.reader.Complete(check.Fix)) {
 			p.linef("%8s %s", "", strings.TrimSuffix(line, "\n"))
 		}
 	}

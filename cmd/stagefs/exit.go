@@ -36,6 +36,7 @@ func (a *app) finish(err error) int {
 	}
 	failure := explain(err)
 	if a.json {
+		failure.Remedy = a.reader().Complete(failure.Remedy)
 		_ = a.printJSON(failureReport{Error: failure, FailedPaths: failure.FailedPaths}) // stderr has it too
 	}
 	return a.complain(failure)
@@ -43,14 +44,14 @@ func (a *app) finish(err error) int {
 
 // complain prints what happened and what to do next, and returns the exit status.
 func (a *app) complain(failure *control.Error) int {
-	var text page
+	text := a.newPage()
 	if failure.Output != "" {
 		text.linef("%s", strings.TrimSuffix(failure.Output, "\n"))
 	}
 	text.linef("stagefs: %s", strings.TrimSpace(failure.Message))
 	text.reasons(failure.FailedPaths)
 	if failure.Remedy != "" {
-		text.linef("%s", failure.Remedy)
+		text.notes([]string{failure.Remedy})
 	}
 	_, _ = text.WriteTo(a.stderr)
 	switch failure.Kind {

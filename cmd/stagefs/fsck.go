@@ -43,7 +43,9 @@ func describeFsck(p *page, result control.FsckResult) {
 		}
 		p.linef("%s%s", where, problem.What)
 		if problem.Remedy != "" {
-			p.linef("  %s", problem.Remedy)
+			reader := p.reader
+			reader.Session = problem.Session
+			p.linef("  %s", reader.Complete(problem.Remedy))
 		}
 	}
 	p.linef("Checked %s and %s: %s.", count(result.Sessions, "session"), count(result.Bodies, "body"), count(len(result.Problems), "problem"))

@@ -31,8 +31,10 @@ func reportPaged[Result control.Status | control.Diff](a *app, t *target, l *lis
 	if a.json {
 		return a.printJSON(result)
 	}
-	text := page{colour: l.colour.appliesTo(a.stdout)}
-	if describe(&text); text.Len() == 0 {
+	text := a.newPage()
+	text.colour = l.colour.appliesTo(a.stdout)
+	describe(text)
+	if text.Len() == 0 {
 		return nil
 	}
 	return a.paged(t, func(out io.Writer) error {

@@ -4,6 +4,8 @@
 // app.connect, prints through app.report, and returns its error: exit.go alone turns that into a
 // message, a remedy and an exit status. The control API is the only way to the store.
 //
+// A hint is a command in backquotes, in the format of page.linef or in a remedy: see package hint.
+//
 // Trap: file names are not to be trusted. Print them with control.Path.Display.
 package main
 

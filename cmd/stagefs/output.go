@@ -17,8 +17,8 @@ func (a *app) report(result any, describe func(*page)) error {
 	if a.json {
 		return a.printJSON(result)
 	}
-	var text page
-	describe(&text)
+	text := a.newPage()
+	describe(text)
 	_, err := text.WriteTo(a.stdout)
 	return err
 }
@@ -47,7 +47,7 @@ func harmlessJSON(encoded []byte) string {
 
 // warnf prints a line on standard error.
 func (a *app) warnf(format string, args ...any) {
-	var text page
+	text := a.newPage()
 	text.linef("stagefs: "+format, args...)
 	_, _ = text.WriteTo(a.stderr)
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"strings"
 	"text/tabwriter"
@@ -11,6 +12,7 @@ import (
 
 	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/control"
+	"stagefs/control/hint"
 )
 
 // widestColumn keeps one long name from pushing every line to the right.
@@ -20,11 +22,21 @@ const widestColumn = 48
 type page struct {
 	bytes.Buffer
 	colour bool
+	reader hint.Reader
 }
 
+// linef adds a line. Only what the format puts in backquotes is completed as a hint: an argument
+// may hold anything.
 func (p *page) linef(format string, args ...any) {
-	p.styledLine("", fmt.Sprintf(format, args...))
+	parts := strings.Split(fmt.Sprintf(strings.ReplaceAll(format, "`", ownBackquote), args...), ownBackquote)
+	for i := 1; i < len(parts); i += 2 {
+		parts[i] = p.reader.Complete("`" + parts[i] + "`")
+	}
+	p.styledLine("", strings.Join(parts, ""))
 }
+
+// ownBackquote stands in for a format's backquotes, and is in no argument.
+var ownBackquote = rand.Text()
 
 func (p *page) styledLine(style display.Style, text string) {
 	p.WriteString(style.If(p.colour).Apply(harmless(text)))
@@ -56,9 +68,10 @@ func (p *page) reasons(entries []control.PathReason) {
 	}
 }
 
+// notes adds sentences from the daemon, which may hold hints.
 func (p *page) notes(sentences []string) {
 	for _, sentence := range sentences {
-		p.linef("%s", sentence)
+		p.linef("%s", p.reader.Complete(sentence))
 	}
 }
 

@@ -28,8 +28,9 @@ func (a *app) reviewCommand() *cobra.Command {
 			}
 			report, err := review.Run(command.Context(), review.Options{
 				Client: t.Client, Session: t.session, Env: environment(),
-				DescribeCommit: func(result control.CommitResult) string {
-					var text page
+				Reader: a.readerIn,
+				DescribeCommit: func(session string, result control.CommitResult) string {
+					text := page{reader: a.readerIn(session)}
 					describeCommit(&text, result, false)
 					return text.String()
 				},

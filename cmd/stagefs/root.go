@@ -4,6 +4,8 @@ import (
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"stagefs/control/daemon"
 )
 
 // app is one invocation: the global flags, and where output goes.
@@ -13,6 +15,9 @@ type app struct {
 	stdout, stderr io.Writer
 	// understood is set once cobra has accepted the command line. An earlier error is wrong usage.
 	understood bool
+	// place is set once it has been found, and hintSession once the command has made a session.
+	place       *daemon.Place
+	hintSession string
 }
 
 func (a *app) commands() []*cobra.Command {

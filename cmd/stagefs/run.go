@@ -123,6 +123,7 @@ func (a *app) beginRun(ctx context.Context, target *target, options runOptions, 
 		return run, err
 	}
 	if options.fresh {
+		a.hintSession = run.Session
 		a.warnf("new session %s", run.Session)
 	}
 	if run.OtherRuns > 0 {
@@ -139,7 +140,7 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 	if options.fresh || target.session != target.Offers.Session {
 		return control.NewError(control.Rejected,
 			fmt.Sprintf("this process runs in session %s, and cannot start a run in another", target.Offers.Session),
-			"Leave out -s and --new, or start from `stagefs shell`, which reaches every session.")
+			"Leave out -s and --new. Or leave this run and start from `stagefs shell`, which reaches every session.")
 	}
 	if spec.HidesPaths {
 		return control.NewError(control.Rejected, "--hide is not permitted inside a run; nothing was run",
@@ -148,7 +149,7 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 	spec.Session, spec.Mount, spec.Socket, spec.Owner = target.session, os.Getenv("STAGEFS_MOUNT"), target.place.RunSocket, false
 	if spec.Mount == "" {
 		return control.NewError(control.Failed, "STAGEFS_MOUNT has been unset, so the view of this run cannot be found",
-			"Run the command without `stagefs run`: its writes are staged already.")
+			"Run the command by itself: its writes are staged already.")
 	}
 	result, err := a.supervise(ctx, spec)
 	if err != nil {

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"stagefs/control"
@@ -19,10 +17,6 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 	if err != nil {
 		return err
 	}
-	stagefs := "stagefs"
-	if session != cmp.Or(os.Getenv("STAGEFS_SESSION"), control.DefaultSession) || session != target.place.Session {
-		stagefs += " -s " + session
-	}
 	var changes, ignored int
 	var stale []string
 	for _, change := range status.Changes {
@@ -36,7 +30,7 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 		}
 	}
 	if len(stale) > 0 {
-		a.warnf("staged, ignored leftovers hide newer real files: %s; `%s discard --ignored` drops them", listSome(stale), stagefs)
+		a.warnf("staged, ignored leftovers hide newer real files: %s; `stagefs discard --ignored` drops them", listSome(stale))
 	}
 	var staged []string
 	if changes > 0 {
@@ -54,9 +48,10 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 	case len(staged) == 0:
 		a.warnf("nothing is staged in session %s", session)
 	case changes == 0:
-		a.warnf("%s staged in session %s; next: %s status", strings.Join(staged, " and "), session, stagefs)
+		a.warnf("%s staged in session %s; next: %s", strings.Join(staged, " and "), session, a.reader().Command("stagefs status"))
 	default:
-		a.warnf("%s staged in session %s; next: %s diff, then commit or discard", strings.Join(staged, " and "), session, stagefs)
+		a.warnf("%s staged in session %s; next: %s, then commit or discard",
+			strings.Join(staged, " and "), session, a.reader().Command("stagefs diff"))
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (a *app) sessionListCommand() *cobra.Command {
 
 func describeSessions(p *page, sessions []control.Session) {
 	if len(sessions) == 0 {
-		p.linef("No sessions. `stagefs run` makes one.")
+		p.linef("No sessions. `stagefs shell` makes one, as does any run.")
 		return
 	}
 	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "RUNS", "MOUNT"}}

@@ -32,8 +32,13 @@ func describeSync(p *page, result control.SyncResult) {
 	p.section("Merged:", result.MergedPaths)
 	p.section("Conflict markers are now in the session's copy; edit them out, then commit:", result.MarkedPaths)
 	if len(result.Unmerged) > 0 {
-		p.linef("Cannot be merged; take the real side with `stagefs discard PATH`, or the session's with `stagefs commit --force PATH`:")
+		p.linef("Cannot be merged:")
 		p.reasons(result.Unmerged)
+		first, which := string(result.Unmerged[0].Path), "it"
+		if len(result.Unmerged) > 1 {
+			which = "the first"
+		}
+		p.linef("For %s, `stagefs discard %q` takes the real side, and `stagefs commit --force %[2]q` the session's.", which, first)
 	}
 	p.notes(result.Notes)
 	if p.Len() == 0 {

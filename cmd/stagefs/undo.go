@@ -22,13 +22,20 @@ func (a *app) undoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(result, func(p *page) {
-				p.linef("Took back the %s of %s.", result.Operation, count(len(result.UndonePaths), "change"))
-				p.section("Merged with later edits:", result.MergedPaths)
-				if result.SavedCheckpoint != 0 {
-					p.linef("That replaced later work in the session; `stagefs restore %d` brings it back.", result.SavedCheckpoint)
-				}
-			})
+			return a.report(result, func(p *page) { describeUndo(p, result) })
 		},
+	}
+}
+
+func describeUndo(p *page, result control.UndoResult) {
+	if len(result.UndonePaths) == 0 {
+		p.linef("Took back the %s in session %s, which had changed no file.", result.Operation, result.Session)
+	} else {
+		p.linef("Took back the %s of %s in session %s:", result.Operation, count(len(result.UndonePaths), "change"), result.Session)
+		p.allPaths(result.UndonePaths)
+	}
+	p.section("Merged with later edits:", result.MergedPaths)
+	if result.SavedCheckpoint != 0 {
+		p.linef("That replaced later work in the session; `stagefs restore %d` brings it back.", result.SavedCheckpoint)
 	}
 }

@@ -54,7 +54,7 @@ const patience = 15 * time.Second
 func Examine(ctx context.Context, dir string) (Report, error) {
 	if os.Getenv("STAGEFS_SOCKET") != "" {
 		return Report{}, control.NewError(control.Rejected, "doctor cannot see the machine from inside a run",
-			"Leave `stagefs run` or `stagefs shell` first.")
+			"Leave this run or stagefs shell first.")
 	}
 	findRoot := sync.OnceValues(func() (string, error) {
 		place, err := workspace.Find(dir)

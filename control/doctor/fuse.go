@@ -124,7 +124,7 @@ func checkMounts(ctx context.Context) Check {
 			fixes = append(fixes, "Run `fusermount3 -uz "+shellWord(dir)+"`, or any stagefs command in its project.")
 		default:
 			details = append(details, shown+" does not answer")
-			fixes = append(fixes, "If it stays silent, kill the `stagefs daemon serve` of its project, which `pgrep -af 'daemon serve'` shows.")
+			fixes = append(fixes, "If it stays silent, kill the daemon of its project, which `pgrep -af 'daemon serve'` shows.")
 		}
 	}
 	if details == nil {

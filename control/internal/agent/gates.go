@@ -94,8 +94,7 @@ func (r *running) refuseStrays(strays []control.PathReason, failure error) error
 	if failure != nil {
 		message = fmt.Sprintf("%v; %s", failure, message)
 	}
-	refusal := control.NewError(control.Rejected, message,
-		fmt.Sprintf("The real tree is untouched. `%s undo` stages the turn's work again.", r.stagefs()))
+	refusal := control.NewError(control.Rejected, message, "The real tree is untouched. `stagefs undo` stages the turn's work again.")
 	refusal.FailedPaths = strays
 	return refusal
 }
@@ -103,21 +102,13 @@ func (r *running) refuseStrays(strays []control.PathReason, failure error) error
 // leftStaged adds to an error what the user can do about the turn's work.
 func (r *running) leftStaged(err error) error {
 	failure := *r.host.Explain(err)
-	advice := fmt.Sprintf("The real tree is untouched, and any work stays staged: `%[1]s restore %[2]d` drops it, and `%[1]s agent resume` goes on.",
-		r.stagefs(), r.result.Checkpoint)
+	advice := fmt.Sprintf("The real tree is untouched, and any work stays staged: `stagefs restore %d` drops it, and `stagefs agent resume` goes on.",
+		r.result.Checkpoint)
 	if r.result.TakenBack {
 		advice = "The real tree is untouched, and no change was kept."
 	}
 	failure.Remedy = strings.TrimSpace(failure.Remedy + "\n" + advice)
 	return &failure
-}
-
-// stagefs is the start of a command that the caller can type for the turn's session.
-func (r *running) stagefs() string {
-	if r.result.Session == r.usualSession {
-		return "stagefs"
-	}
-	return "stagefs -s " + r.result.Session
 }
 
 // chooseCheck runs before the agent, which could otherwise remove the script that would fail it.

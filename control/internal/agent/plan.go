@@ -31,8 +31,6 @@ type Turn struct {
 	choices choices
 	// conversation is the CLI's own, to continue.
 	conversation string
-	// usualSession is the one that the caller's commands act on without -s.
-	usualSession string
 
 	prompt      string
 	selection   *control.AgentSelection
@@ -83,7 +81,7 @@ func (m *Manager) PlanResume(session string, params control.AgentParams, caller 
 	}
 	if len(past) == 0 {
 		return nil, control.NewError(control.NotFound, fmt.Sprintf("session %s has had no agent turn to resume", session),
-			"Start one with `stagefs agent`, or name another session with -s.")
+			"Name another session with -s, or start a turn: `stagefs agent --help` says how.")
 	}
 	last := past[len(past)-1]
 	if params.Agent != "" && params.Agent != last.Agent {
@@ -110,7 +108,6 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 		timeout:      cmp.Or(time.Duration(params.TimeoutMS)*time.Millisecond, set.Timeout.Value(), defaultTimeout),
 		checkTimeout: cmp.Or(time.Duration(params.CheckTimeoutMS)*time.Millisecond, set.CheckTimeout.Value(), defaultCheckTimeout),
 	}
-	t.usualSession = cmp.Or(lookUp(caller.Env, "STAGEFS_SESSION"), control.DefaultSession)
 	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
 	t.hide.Asked = slices.Concat(set.Hide, t.choices.Hide)
 	if !set.NoDefaultHides {

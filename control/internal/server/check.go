@@ -87,12 +87,20 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 		return err
 	}
 	refusal := control.NewError(control.Rejected, fmt.Sprintf("commit refused: the check %s; nothing was written", verdict),
-		fmt.Sprintf("The changes stay staged. Fix them in the session so that `%.200s` passes, and commit again.", check.command))
+		fmt.Sprintf("The changes stay staged. Fix them in the session so that %s passes, and commit again.", quoteCheck(check.command)))
 	if check.dryRun {
 		refusal.Message, refusal.Remedy = "the check "+verdict, ""
 	}
 	refusal.Output = strings.ReplaceAll(output.String(), string(view.Mount), s.workspace.Root)
 	return refusal
+}
+
+// quoteCheck keeps the user's command from being taken for a hint.
+func quoteCheck(command string) string {
+	if strings.ContainsAny(command, "`\"") || strings.HasPrefix(command, "stagefs ") || strings.HasPrefix(command, "git ") {
+		return fmt.Sprintf("%.200q", command)
+	}
+	return fmt.Sprintf("`%.200s`", command)
 }
 
 // tail keeps the last bytes written to it.

@@ -72,6 +72,7 @@ func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.
 	defer release()
 	result, err := session.Undo(ctx)
 	return control.UndoResult{
-		Operation: result.Operation, UndonePaths: wirePaths(result.Paths), MergedPaths: wirePaths(result.Merged), SavedCheckpoint: result.Saved,
+		Session: session.Name(), Operation: result.Operation,
+		UndonePaths: wirePaths(result.Paths), MergedPaths: wirePaths(result.Merged), SavedCheckpoint: result.Saved,
 	}, err
 }

@@ -94,7 +94,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	if !c.permits(m) {
 		refusal := control.NewError(control.Rejected,
 			fmt.Sprintf("%.80s is not permitted inside a run; nothing was changed", name),
-			"Only the owner can do that: outside `stagefs run`, or in `stagefs shell`.")
+			"Only the owner can do that: outside the run, or in a shell that stagefs started without confining it.")
 		if known {
 			c.recordCall(name, params, nil, refusal)
 		}
@@ -114,9 +114,11 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	result, err := m.invoke(c, ctx, params)
 	c.recordCall(name, params, result, err)
 	if err == nil {
+		c.completeNotes(params, result)
 		return result, nil
 	}
-	failure := c.explain(err)
+	failure := new(*c.explain(err))
+	failure.Remedy = c.readerOf(params).Complete(failure.Remedy)
 	if failure.Kind == control.Failed {
 		log.Printf("%s: %v", name, err)
 	}

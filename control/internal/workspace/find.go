@@ -64,7 +64,7 @@ func (p Place) inRun(socket string) (Place, error) {
 	if other := projectAround(states, p.Dir); other != "" {
 		return p, control.NewError(control.Rejected,
 			fmt.Sprintf("this process runs in a view of %s, and cannot reach the workspace %s", p.Root, other),
-			"Leave `stagefs run` or `stagefs shell` first.")
+			"Leave this run or stagefs shell first.")
 	}
 	return p, nil
 }

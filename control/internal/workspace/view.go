@@ -48,5 +48,5 @@ func findView(states, dir string) (Place, bool, error) {
 	}
 	return Place{}, false, control.NewError(control.Rejected,
 		fmt.Sprintf("%s is a stagefs view, and its daemon is out of this process's reach", around.Mountpoint),
-		"Under `stagefs run`, keep the STAGEFS_ variables. Otherwise run the command in the real tree.")
+		"Inside a run, keep the STAGEFS_ variables. Otherwise run the command in the real tree.")
 }

@@ -94,7 +94,7 @@ func (m *model) commit(session string, left marks) (report string, err error) {
 		}
 		report += fmt.Sprintf("Not discarded, since its hunks are different now: %s\n", choice.Path.Display())
 	}
-	return m.DescribeCommit(result) + report, nil
+	return m.DescribeCommit(session, result) + report, nil
 }
 
 func (m *model) discard(session string, left marks) (report string, err error) {
@@ -109,5 +109,6 @@ func (m *model) discard(session string, left marks) (report string, err error) {
 	for _, choice := range choices {
 		delete(left, choice.Path)
 	}
-	return fmt.Sprintf("Discarded %s; `stagefs undo` takes that back.\n", display.Count(len(result.DiscardedPaths), "change")), nil
+	report = fmt.Sprintf("Discarded %s; `stagefs undo` takes that back.\n", display.Count(len(result.DiscardedPaths), "change"))
+	return m.Reader(session).Complete(report), nil
 }

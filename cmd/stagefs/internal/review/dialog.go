@@ -9,6 +9,7 @@ import (
 
 	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/control"
+	"stagefs/control/hint"
 )
 
 // dialog covers the screen with a text to read, a question to confirm, or lines to pick one of.
@@ -23,13 +24,13 @@ type dialog struct {
 	at int
 }
 
-func errorDialog(err error) *dialog {
+func errorDialog(err error, reader hint.Reader) *dialog {
 	d := &dialog{title: "That did not work", lines: []string{err.Error()}}
 	if failure, ok := errors.AsType[*control.Error](err); ok {
 		for _, failed := range failure.FailedPaths {
 			d.lines = append(d.lines, fmt.Sprintf("  %s: %s", failed.Path.Display(), failed.Reason))
 		}
-		d.lines = append(d.lines, "", failure.Remedy, "", strings.TrimSpace(failure.Output))
+		d.lines = append(d.lines, "", reader.Complete(failure.Remedy), "", strings.TrimSpace(failure.Output))
 	}
 	return d
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/charmbracelet/colorprofile"
 
 	"stagefs/control"
+	"stagefs/control/hint"
 )
 
 // Options says what to review.
@@ -27,8 +28,10 @@ type Options struct {
 	Session string
 	// Env is the environment of a commit's check.
 	Env []control.Path
+	// Reader completes the hints about a session.
+	Reader func(session string) hint.Reader
 	// DescribeCommit words the result of a commit.
-	DescribeCommit func(control.CommitResult) string
+	DescribeCommit func(session string, result control.CommitResult) string
 }
 
 // Run shows the screen until the user leaves, and returns a report of what was applied.
@@ -41,7 +44,7 @@ func Run(ctx context.Context, options Options) (report string, err error) {
 		return m.report, err
 	}
 	if m.applying {
-		m.report += "Interrupted; `stagefs status` shows what is still staged.\n"
+		m.report += m.Reader(m.session).Complete("Interrupted; `stagefs status` shows what is still staged.\n")
 	}
 	return m.report, m.failure
 }
@@ -115,6 +118,6 @@ func (m *model) fail(err error) tea.Cmd {
 		m.failure = err
 		return tea.Quit
 	}
-	m.dialog = errorDialog(err)
+	m.dialog = errorDialog(err, m.Reader(m.session))
 	return nil
 }

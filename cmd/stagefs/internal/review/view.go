@@ -98,7 +98,7 @@ func (m *model) emptiness() string {
 	case m.status.Mode == control.Immediate:
 		return "This session is in immediate mode, and stages nothing."
 	case m.status.GitPending:
-		return "No changed files. `stagefs commit` lands the session's git state."
+		return m.Reader(m.session).Complete("No changed files. `stagefs commit` lands the session's git state.")
 	default:
 		return "No changes. New ones show here as they are made."
 	}
