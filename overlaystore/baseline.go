@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -40,7 +41,7 @@ func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
 
 // Pending counts the changes that the session had, apart from what git ignores.
 func (b Baseline) Pending() int {
-	return len(list(slices.DeleteFunc(slices.Clone(b.then.items), func(it *item) bool { return it.class != plain }), true))
+	return len(plan.List(slices.DeleteFunc(slices.Clone(b.then.Items), func(it *plan.Item) bool { return it.Class != plan.Plain }), true))
 }
 
 // Progress compares the session with the baseline.
@@ -50,16 +51,17 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 		return Progress{}, err
 	}
 	then, now := b.then.work(), later.then.work()
-	tree, earlier := b.then.session.Tree(), b.then.layer.Mapping()
+	tree, earlier := b.then.session.Tree(), b.then.Layer.Mapping()
 	var changes []Change
 	for path, it := range now {
-		if old := then[path]; old == nil || !sameNode(old, it) {
-			existed := old == nil && it.Old() != nil && earlier.Real(path) == it.Real || old != nil && old.Node != nil
+		if old := then[path]; old == nil || !plan.SameFile(old.Node, it.Node) {
+			wasReal := old == nil && it.Old() != nil && earlier.Real(path) == it.Real
+			existed := wasReal || old != nil && old.Node != nil
 			changes = append(changes, changeBetween(it, existed, it.Node != nil))
 		}
 	}
 	for path, old := range then {
-		if it := later.then.byPath[path]; now[path] != nil || it != nil && it.class == ignored || stillShows(tree, old) {
+		if it := later.then.ByPath[path]; now[path] != nil || it != nil && it.Class == plan.Ignored || stillShows(tree, old) {
 			continue
 		}
 		_, err := tree.Lstat(path)
@@ -73,7 +75,8 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 	}
 	changes = slices.DeleteFunc(changes, func(change Change) bool {
 		it := cmp.Or(now[change.Path], then[change.Path])
-		return change.Dir && change.Kind != Modified && spokenFor[change.Path] && !it.Moved() && !it.Vacated
+		tookFilesAlong := it.Moved() || it.Vacated
+		return change.Dir && change.Kind != Modified && spokenFor[change.Path] && !tookFilesAlong
 	})
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })
 	digest := later.then.git.Digest
@@ -82,25 +85,18 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 }
 
 // work returns the changes that git does not ignore, by path.
-func (sv *survey) work() map[string]*item {
-	items := map[string]*item{}
-	for _, it := range sv.items {
-		if it.isWork() && (!it.Buried || sv.byPath[it.Path] == nil) {
+func (sv *survey) work() map[string]*plan.Item {
+	items := map[string]*plan.Item{}
+	for _, it := range sv.Items {
+		if it.IsWork() && (!it.Buried || sv.ByPath[it.Path] == nil) {
 			items[it.Path] = it
 		}
 	}
 	return items
 }
 
-func sameNode(a, b *item) bool {
-	if a.Node == nil || b.Node == nil {
-		return a.Node == b.Node
-	}
-	return a.Node.Meta == b.Node.Meta && a.Node.SameContent(b.Node) && (!a.Node.IsDir() || a.Node.Origin == b.Node.Origin)
-}
-
 // stillShows tells a change that was committed meanwhile from one that was taken back.
-func stillShows(tree Tree, it *item) bool {
+func stillShows(tree Tree, it *plan.Item) bool {
 	info, err := tree.Lstat(it.Path)
 	switch {
 	case err != nil || it.Node == nil:
@@ -123,7 +119,7 @@ func stillShows(tree Tree, it *item) bool {
 	return err == nil && bodies.Hash(hash.Sum(nil)) == it.Node.Body
 }
 
-func changeBetween(it *item, existed, exists bool) Change {
+func changeBetween(it *plan.Item, existed, exists bool) Change {
 	change := Change{Path: it.Path, Kind: Modified, Dir: it.IsDir()}
 	if !exists {
 		change.Kind = Deleted

@@ -14,6 +14,7 @@ import (
 
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -207,7 +208,8 @@ func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, 
 		start.Also = register
 		thaw := opened.Freeze()
 		err = session.install(*start)
-		if thaw(); err != nil {
+		thaw()
+		if err != nil {
 			opened.Close()
 			return nil, err
 		}
@@ -229,7 +231,7 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 		if err != nil {
 			return err
 		}
-		copied := sv.extract(func(it *item) bool { return !it.Waypoint() })
+		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		copied.Normalize()
 		_, err = s.create(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()})
 		return err

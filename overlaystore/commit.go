@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
@@ -28,18 +29,18 @@ type CommitOptions struct {
 type commitPlan struct {
 	*survey
 	options  CommitOptions
-	scope    scope
-	selected map[*item]bool
-	outcomes []*outcome
+	scope    plan.Scope
+	selected map[*plan.Item]bool
+	outcomes []*plan.Outcome
 	// wholeFiles has the session's record of each file of which only a part is committed.
-	wholeFiles map[*item]*layer.Record
+	wholeFiles map[*plan.Item]*layer.Record
 	result     CommitResult
 }
 
 // Commit applies the selected changes to the real tree, all of them or none. Programs that write to
 // the view wait while it does, and what they write stays staged.
 func (s *Session) Commit(ctx context.Context, options CommitOptions) (CommitResult, error) {
-	if err := checkPaths(options.paths()); err != nil {
+	if err := checkPaths(options.AllPaths()); err != nil {
 		return CommitResult{}, err
 	}
 	if options.Check == nil {
@@ -66,7 +67,7 @@ func (s *Session) Commit(ctx context.Context, options CommitOptions) (CommitResu
 var errOtherDigest = fmt.Errorf("%w: another digest", ErrConflict)
 
 // sealsForCommit adds to what status seals the files that a commit could take the content from.
-func sealsForCommit(sv *survey, it *item) bool {
+func sealsForCommit(sv *survey, it *plan.Item) bool {
 	return listed(sv, it) || it.Node != nil && it.Node.Borrowed
 }
 
@@ -75,13 +76,13 @@ func (s *Session) commit(ctx context.Context, options CommitOptions) (result Com
 		if err := s.store.recoverInterrupted(ctx); err != nil {
 			return err
 		}
-		plan, thaw, err := s.planCommit(ctx, options, nil)
+		planned, thaw, err := s.planCommit(ctx, options, nil)
 		if err != nil {
 			return err
 		}
 		defer thaw()
-		err = plan.apply(ctx)
-		result = plan.result
+		err = planned.apply(ctx)
+		result = planned.result
 		return explainLanding("commit", err)
 	})
 	if err == nil && !options.DryRun {
@@ -92,20 +93,21 @@ func (s *Session) commit(ctx context.Context, options CommitOptions) (result Com
 
 // planCommit freezes the view and checks a commit. It also seals the items for which also is true.
 func (s *Session) planCommit(ctx context.Context, options CommitOptions, also depth) (_ *commitPlan, thaw func(), err error) {
-	sc := scopeOf(options.paths())
-	sv, thaw, err := s.frozenSurvey(ctx, func(sv *survey, it *item) bool {
-		return sealsForCommit(sv, it) || also != nil && also(sv, it) || it.class == gitState && sc.whole ||
-			it.class == ignored && sc.covers(it) && (options.Ignored || sc.names(it))
+	sc := plan.ScopeOf(options.AllPaths())
+	sv, thaw, err := s.frozenSurvey(ctx, func(sv *survey, it *plan.Item) bool {
+		imported := it.Class == plan.GitState && sc.Whole
+		ignoredButAsked := it.Class == plan.Ignored && sc.Covers(it) && (options.Ignored || sc.Names(it))
+		return sealsForCommit(sv, it) || imported || ignoredButAsked || also != nil && also(sv, it)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	plan := &commitPlan{survey: sv, options: options, scope: sc, wholeFiles: map[*item]*layer.Record{}}
-	if err := plan.check(ctx); err != nil {
+	planned := &commitPlan{survey: sv, options: options, scope: sc, wholeFiles: map[*plan.Item]*layer.Record{}}
+	if err := planned.check(ctx); err != nil {
 		thaw()
 		return nil, nil, err
 	}
-	return plan, thaw, nil
+	return planned, thaw, nil
 }
 
 func (p *commitPlan) check(ctx context.Context) (err error) {
@@ -116,13 +118,14 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if p.selected = p.toCommit(p.options.Selection); chosen != nil {
-		p.addEmptiedDirs(p.selected)
+	p.selected = p.ToCommit(p.options.Selection)
+	if chosen != nil {
+		p.AddEmptiedDirs(p.selected)
 	}
 	if err := p.refuseUnchosen(chosen, p.selected); err != nil {
 		return err
 	}
-	if err := p.seal(ctx, func(it *item) bool { return p.selected[it] && it.class == ignored }); err != nil {
+	if err := p.seal(ctx, func(it *plan.Item) bool { return p.selected[it] && it.Class == plan.Ignored }); err != nil {
 		return err
 	}
 	parts, err := p.parts(p.options.Choices)
@@ -132,7 +135,9 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 	for it, record := range parts {
 		p.wholeFiles[it], it.Node = it.Node, record
 	}
-	if p.outcomes, err = (checker{sv: p.survey, force: p.options.Force}).check(ctx, p.selected); err != nil {
+	checker := p.checker()
+	checker.Force = p.options.Force
+	if p.outcomes, err = checker.Check(ctx, p.Survey, p.selected); err != nil {
 		return err
 	}
 	p.describe()
@@ -148,9 +153,9 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 // switchedBranches refuses to land work on a branch that it was not begun on.
 func (p *commitPlan) switchedBranches() (failures []Failure) {
 	for _, repository := range p.git.Repositories {
-		affected := p.scope.whole && p.git.Digest != "" || slices.ContainsFunc(p.outcomes, func(o *outcome) bool {
+		affected := p.importsGit() || slices.ContainsFunc(p.outcomes, func(o *plan.Outcome) bool {
 			_, inside := relpath.Below(repository.Path, o.Path)
-			return inside && o.write
+			return inside && o.Write
 		})
 		if repository.SwitchedTo != "" && affected && !p.options.Force {
 			failures = append(failures, Failure{repository.Path, fmt.Sprintf(
@@ -163,71 +168,75 @@ func (p *commitPlan) switchedBranches() (failures []Failure) {
 // describe fills in the result.
 func (p *commitPlan) describe() {
 	gitDigest := ""
-	if p.scope.whole {
+	if p.scope.Whole {
 		gitDigest = p.git.Digest
 	} else if p.git.Digest != "" {
 		p.result.Notes = append(p.result.Notes, "The session's git commits, refs and index stay staged until a commit of everything.")
 	}
-	p.result.Digest = digest(p.outcomes, gitDigest)
+	p.result.Digest = plan.Digest(p.outcomes, gitDigest)
 
-	var applied, along, skipped []*item
+	var applied, along, skipped []*plan.Item
 	for _, o := range p.outcomes {
-		if o.class == ignored && o.Node == nil && !p.options.Ignored && !p.scope.names(o.item) {
-			along = append(along, o.item)
+		asked := p.options.Ignored || p.scope.Names(o.Item)
+		if o.Class == plan.Ignored && o.Node == nil && !asked {
+			along = append(along, o.Item)
 		}
-		if applied = append(applied, o.item); o.merged {
+		applied = append(applied, o.Item)
+		if o.Merged {
 			p.result.Merged = append(p.result.Merged, o.Path)
 		}
-		if o.write && o.editedMeanwhile() {
+		if o.Write && o.EditedMeanwhile() {
 			p.result.EditedMeanwhile = append(p.result.EditedMeanwhile, o.Path)
 		}
 	}
-	for _, it := range p.items {
-		if !p.selected[it] && p.scope.covers(it) {
+	for _, it := range p.Items {
+		if !p.selected[it] && p.scope.Covers(it) {
 			skipped = append(skipped, it)
 		}
 	}
-	p.result.Committed, p.result.WentAlong = pathsOf(list(applied, true)), pathsOf(list(along, false))
-	for _, line := range list(skipped, false) {
+	p.result.Committed, p.result.WentAlong = plan.PathsOf(plan.List(applied, true)), plan.PathsOf(plan.List(along, false))
+	for _, line := range plan.List(skipped, false) {
 		reason := "ignored by git; name it, or use --ignored"
-		if line.class == guarded {
+		if line.Item.Class == plan.Guarded {
 			reason = "it can run code or change settings; name it to commit it"
 		}
-		p.result.Skipped = append(p.result.Skipped, Failure{line.path, reason})
+		p.result.Skipped = append(p.result.Skipped, Failure{line.Path, reason})
 	}
 }
 
 // finished reports whether the commit takes an item out of the session.
-func (p *commitPlan) finished(it *item) bool {
-	return p.selected[it] || it.class == gitState && p.scope.whole
+func (p *commitPlan) finished(it *plan.Item) bool {
+	return p.selected[it] || it.Class == plan.GitState && p.scope.Whole
 }
 
 func (p *commitPlan) apply(ctx context.Context) error {
 	s := p.session
 	var git GitPlan
-	if p.scope.whole {
+	if p.scope.Whole {
 		var err error
 		if git, err = s.store.git.Prepare(ctx, p.gitState(), p.options.DryRun); err != nil {
 			return err
 		}
 		p.result.Notes = append(p.result.Notes, git.Notes...)
 	}
-	if p.options.DryRun || !slices.ContainsFunc(p.items, p.finished) {
+	if p.options.DryRun || !slices.ContainsFunc(p.Items, p.finished) {
 		return nil
 	}
 	if err := s.store.preserve(ctx, p.outcomes); err != nil {
 		return err
 	}
-	freshenResults(p.outcomes, func(o *outcome) bool { return o.class == ignored && !p.scope.named[o.Path] })
+	freshenResults(p.outcomes, func(o *plan.Outcome) bool { return o.Class == plan.Ignored && !p.scope.Named[o.Path] })
 
-	var entry *historyRecord
-	err := s.land(ctx, p.outcomes, &journal{Git: git.Intent}, func(placed map[string]realtree.Identity) (t view.Transition, err error) {
-		t = view.Transition{Next: p.remainder(), Stay: p.staying(placed), State: s.view.State(), ForgetReads: true}
-		if p.git.Digest != "" && p.scope.whole || slices.ContainsFunc(p.outcomes, func(o *outcome) bool { return o.write || o.kind != "" }) {
-			entry, err = s.newHistory(historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent, Twins: p.twins()}, p.staged(), p.reverse())
-		}
-		t.Also = s.logHistory(entry, nil)
-		return t, err
+	entry, err := p.historyEntry(git)
+	if err != nil {
+		return err
+	}
+	built, err := s.build(ctx, p.outcomes, &journal{Git: git.Intent})
+	if err != nil {
+		return err
+	}
+	err = built.land(ctx, view.Transition{
+		Next: p.remainder(), Stay: p.staying(built.files.Placed), State: s.view.State(), ForgetReads: true, Also: s.logHistory(entry, nil),
 	})
 	if err == nil {
 		s.noteHistory(entry, nil)
@@ -235,10 +244,22 @@ func (p *commitPlan) apply(ctx context.Context) error {
 	return err
 }
 
+// importsGit reports whether the commit moves refs, HEAD or an index.
+func (p *commitPlan) importsGit() bool { return p.scope.Whole && p.git.Digest != "" }
+
+// historyEntry returns what undo will need; nil for a commit that only tidies the session.
+func (p *commitPlan) historyEntry(git GitPlan) (*historyRecord, error) {
+	if !p.importsGit() && !slices.ContainsFunc(p.outcomes, func(o *plan.Outcome) bool { return o.Write || o.Kind != "" }) {
+		return nil, nil
+	}
+	record := historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent, Twins: p.twins()}
+	return p.session.newHistory(record, p.staged(), p.reverse())
+}
+
 // remainder returns what stays staged, against the real tree as it will be.
 func (p *commitPlan) remainder() *layer.Layer {
-	next := p.layer.Clone()
-	for _, it := range p.items {
+	next := p.Layer.Clone()
+	for _, it := range p.Items {
 		if p.finished(it) {
 			next.Remove(it.Slot)
 		}
@@ -246,7 +267,7 @@ func (p *commitPlan) remainder() *layer.Layer {
 	next.Relocate(p.landedMoves())
 	for it, whole := range p.wholeFiles {
 		next.Nodes[it.Path] = new(*whole)
-		base, old := baseFrom(it.Node, it.changedAt()), it.replaced()
+		base, old := baseFrom(it.Node, it.ChangedAt()), it.Replaced()
 		base.Synced, base.Marked, base.EditedMeanwhile = old.Synced, old.Marked, old.EditedMeanwhile
 		next.Nodes[it.Path].Origin, next.Bases[it.Path] = it.Path, base
 	}
@@ -275,20 +296,25 @@ func baseFrom(record *layer.Record, changedAt int64) *layer.Base {
 func (p *commitPlan) staying(placed map[string]realtree.Identity) map[string]realtree.Identity {
 	stay := map[string]realtree.Identity{}
 	for _, o := range p.outcomes {
-		if o.Node == nil || o.Node.IsDir() || o.result == nil || o.result.Type() != o.Node.Type() || o.result.Target != o.Node.Target {
+		isFile := o.Node != nil && !o.Node.IsDir()
+		if !isFile || o.Result == nil || !interchangeable(o.Result.Meta, o.Node.Meta) {
 			continue
 		}
-		identity, same := placed[o.Path], o.result.Body == o.Node.Body
-		if !o.write {
-			if o.current == nil || o.current.Type() != o.Node.Type() || o.current.Target != o.Node.Target {
+		identity, same := placed[o.Path], o.Result.Body == o.Node.Body
+		if !o.Write {
+			if o.Current == nil || !interchangeable(o.Current.Meta, o.Node.Meta) {
 				continue
 			}
-			identity, same = o.current.Identity, holds(o.Node, o.current)
+			identity, same = o.Current.Identity, o.Node.HasContentOf(o.Current)
 		}
-		if identity.Ctime = 0; !same {
+		identity.Ctime = 0
+		if !same {
 			identity.Size = -1
 		}
 		stay[o.Path] = identity
 	}
 	return stay
 }
+
+// interchangeable reports whether one node can stand for both: the kernel keeps a node's type and link target for good.
+func interchangeable(a, b layer.Meta) bool { return a.Type() == b.Type() && a.Target == b.Target }

@@ -3,6 +3,8 @@ package overlaystore
 import (
 	"context"
 	"slices"
+
+	"stagefs/overlaystore/internal/plan"
 )
 
 // Comparison is the two sides of one change.
@@ -21,23 +23,25 @@ func (s *Session) Compare(ctx context.Context, paths []string) (comparisons []Co
 	if err := checkPaths(paths); err != nil {
 		return nil, err
 	}
-	named := scopeOf(paths).named
+	named := plan.ScopeOf(paths).Named
 	err = s.operate(func() error {
-		seals := func(sv *survey, it *item) bool { return listed(sv, it) || it.class == ignored && named[it.Path] }
+		seals := func(sv *survey, it *plan.Item) bool {
+			return listed(sv, it) || it.Class == plan.Ignored && named[it.Path]
+		}
 		sv, err := s.consistentSurvey(ctx, seals)
 		if err != nil {
 			return err
 		}
-		index, linked := indexOf(list(sv.items, false)), sv.linked()
+		index, linked := plan.IndexOf(plan.List(sv.Items, false)), sv.Linked()
 		for _, path := range paths {
-			members := sv.members(index, path)
+			members := sv.Members(index, path)
 			if members == nil {
 				continue
 			}
-			comparison := Comparison{Path: path, Version: changeVersion(members)}
-			if it := sv.byPath[path]; slices.Contains(members, it) && it.lost == "" {
+			comparison := Comparison{Path: path, Version: plan.ChangeVersion(members)}
+			if it := sv.ByPath[path]; slices.Contains(members, it) && it.Lost == "" {
 				comparison.Old, comparison.New = sv.sides(it)
-				comparison.Divisible = len(members) == 1 && it.divisible(linked)
+				comparison.Divisible = len(members) == 1 && it.Divisible(linked)
 			}
 			comparisons = append(comparisons, comparison)
 		}
@@ -46,12 +50,12 @@ func (s *Session) Compare(ctx context.Context, paths []string) (comparisons []Co
 	return comparisons, err
 }
 
-func (sv *survey) sides(it *item) (before, after *Version) {
+func (sv *survey) sides(it *plan.Item) (before, after *Version) {
 	store, from := sv.session.store, it.Real
-	if it.kind == Renamed {
+	if it.Kind == Renamed {
 		from = it.Node.Origin
 	}
-	if old := it.replaced(); old != nil {
+	if old := it.Replaced(); old != nil {
 		before = store.baseVersion(from, old, it.Node)
 	}
 	if it.Node != nil {

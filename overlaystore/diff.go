@@ -10,6 +10,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -20,11 +21,11 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
 	}
-	sc := scopeOf(selection.Paths)
-	asked := func(it *item) bool { return it.class != ignored || selection.Ignored || sc.names(it) }
+	sc := plan.ScopeOf(selection.Paths)
+	asked := func(it *plan.Item) bool { return it.Class != plan.Ignored || selection.Ignored || sc.Names(it) }
 	err = s.operate(func() error {
-		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *item) bool {
-			return listed(sv, it) || it.class == ignored && asked(it)
+		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool {
+			return listed(sv, it) || it.Class == plan.Ignored && asked(it)
 		})
 		if err != nil {
 			return err
@@ -32,10 +33,10 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 		if err := sv.checkKnown(selection.Paths); err != nil {
 			return err
 		}
-		selected := sv.toCommit(Selection{Paths: selection.Paths, Ignored: selection.Ignored})
+		selected := sv.ToCommit(Selection{Paths: selection.Paths, Ignored: selection.Ignored})
 		files := fileDiffs{}
-		for _, it := range sv.items {
-			if (selected[it] || it.class == guarded && sc.covers(it)) && asked(it) {
+		for _, it := range sv.Items {
+			if (selected[it] || it.Class == plan.Guarded && sc.Covers(it)) && asked(it) {
 				if err := sv.addDiffs(ctx, files, it, selection.Ignored); err != nil {
 					return err
 				}
@@ -59,9 +60,11 @@ func (f fileDiffs) sorted() []FileDiff {
 	return slices.SortedFunc(maps.Values(f), func(a, b FileDiff) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *item, withIgnored bool) error {
+func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *plan.Item, withIgnored bool) error {
 	store := sv.session.store
-	if it.kind == "" && it.Path == it.Real || it.lost != "" || relpath.InGit(it.Path) && it.class != plain && it.class != guarded {
+	unchanged := it.Kind == "" && it.Path == it.Real
+	gitsOwn := relpath.InGit(it.Path) && it.Class != plan.Plain && it.Class != plan.Guarded
+	if unchanged || gitsOwn || it.Lost != "" {
 		return nil
 	}
 	if old := it.Old(); old != nil {
@@ -75,14 +78,14 @@ func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *item, withI
 	}
 	moved, isIgnored := map[string]*Version{}, relpath.Set{}
 	err := store.shared.Real.Walk(it.Node.Origin, func(path string, _ realtree.Stat) error {
-		if path != it.Node.Origin && sv.layer.Bases[path] != nil || relpath.InGit(path) {
+		if path != it.Node.Origin && sv.Layer.Bases[path] != nil || relpath.InGit(path) {
 			return realtree.ErrSkip
 		}
 		moved[path] = store.realVersion(path)
 		return nil
 	})
 	if err == nil && !withIgnored {
-		err = sv.session.askIgnored(ctx, slices.Collect(maps.Keys(moved)), isIgnored)
+		isIgnored, err = sv.session.ignoredAmong(ctx, slices.Collect(maps.Keys(moved)))
 	}
 	for path, version := range moved {
 		if !isIgnored[path] {
@@ -111,7 +114,7 @@ func (s *Store) versionOf(meta layer.Meta, body bodies.Hash, size int64) *Versio
 
 // baseVersion falls back on the real file as it is now where the base's content was not kept.
 func (s *Store) baseVersion(path string, base *layer.Base, node *layer.Record) *Version {
-	if !base.IsRegular() || base.Kept || node != nil && holds(node, base) {
+	if !base.IsRegular() || base.Kept || node != nil && node.HasContentOf(base) {
 		return s.versionOf(base.Meta, base.Hash, base.Size)
 	}
 	return s.realVersion(path)

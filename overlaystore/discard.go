@@ -4,25 +4,26 @@ import (
 	"context"
 	"slices"
 
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
 
 // Discard drops the selected changes, and returns their paths. Undo brings them back.
 func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, error) {
-	if err := checkPaths(selection.paths()); err != nil {
+	if err := checkPaths(selection.AllPaths()); err != nil {
 		return nil, err
 	}
-	sc, inPart := scopeOf(s.store.wholeRepositories(selection.paths())), relpath.Set{}
+	sc, inPart := plan.ScopeOf(s.store.wholeRepositories(selection.AllPaths())), relpath.Set{}
 	for _, choice := range selection.Choices {
 		inPart[choice.Path] = choice.Part != nil
 	}
-	spared := func(it *item) bool {
+	spared := func(it *plan.Item) bool {
 		// A touch stays: with its old time back, a file could look older than what was built since.
-		return selection.Ignored && it.class != ignored || it.Node != nil && it.Node.Soft && it.Node.Borrowed
+		return selection.Ignored && it.Class != plan.Ignored || it.IsTouch()
 	}
-	chosen := func(it *item) bool { return sc.covers(it) && !spared(it) }
+	chosen := func(it *plan.Item) bool { return sc.Covers(it) && !spared(it) }
 	r := rewrite{kind: kindDiscard}
-	err := s.rewriteFrozen(ctx, func(sv *survey, it *item) bool { return listed(sv, it) || chosen(it) }, func(sv *survey) error {
+	err := s.rewriteFrozen(ctx, func(sv *survey, it *plan.Item) bool { return listed(sv, it) || chosen(it) }, func(sv *survey) error {
 		if err := sv.checkKnown(selection.Paths); err != nil {
 			return err
 		}
@@ -30,18 +31,18 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 		if err != nil {
 			return err
 		}
-		dropped := sv.toDiscard(slices.DeleteFunc(slices.Clone(sv.items), func(it *item) bool { return !chosen(it) || inPart[it.Path] }), spared)
+		dropped := sv.ToDiscard(slices.DeleteFunc(slices.Clone(sv.Items), func(it *plan.Item) bool { return !chosen(it) || inPart[it.Path] }), spared)
 		if err := sv.refuseUnchosen(picked, dropped); err != nil {
 			return err
 		}
-		if err := sv.seal(ctx, func(it *item) bool { return dropped[it] }); err != nil {
+		if err := sv.seal(ctx, func(it *plan.Item) bool { return dropped[it] }); err != nil {
 			return err
 		}
 		parts, err := sv.parts(selection.Choices)
 		if err != nil {
 			return err
 		}
-		r.next, r.state = sv.withoutWaypoints(), s.view.State()
+		r.next, r.state = sv.WithoutWaypoints(), s.view.State()
 		for it := range dropped {
 			r.next.Remove(it.Slot)
 		}

@@ -18,12 +18,13 @@
 // # How an operation works
 //
 // It takes a survey: a snapshot of the session as plain data (package layer), classified by the
-// ignore rules and sealed as far as it needs. One that changes the session freezes the view, so
-// that programs wait to write, computes the next layer from the survey, and installs it.
+// ignore rules (package plan) and sealed as far as it needs. One that changes the session freezes
+// the view, so that programs wait to write, has package plan select and merge, and installs the
+// layer that results.
 //
 // # Locks
 //
-// In order: Store.operations, Store.landing, Session.operation, the view's locks, Store.mu. Nothing
+// In order: Store.operations, Store.realTreeTurn, Session.operation, the view's locks, Store.mu. Nothing
 // waits for a mount while its view is frozen, since a program that waits to write holds the
 // kernel's locks.
 //

@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 	"io/fs"
+
+	"stagefs/overlaystore/internal/plan"
 )
 
 // Tree reads a directory tree without a mount. Paths are relative to the workspace, separated by
@@ -43,14 +45,11 @@ type Merger interface {
 	Merge(ctx context.Context, base, session, realTree []byte) (Merged, error)
 }
 
-// Merged is the result of a merge. Content holds conflict markers unless Conflicts is empty.
-type Merged struct {
-	Content   []byte
-	Conflicts []Lines
-}
+// Merged is the result of a merge: its Content has conflict markers unless Conflicts is empty.
+type Merged = plan.Merged
 
-// Lines is a range of lines in the session's version of a file, counted from 1.
-type Lines struct{ First, Last int }
+// Lines is a range of lines, First to Last, in the session's version of a file, counted from 1.
+type Lines = plan.Lines
 
 // Role says how commit treats a path that has a ".git" component.
 type Role uint8
@@ -143,13 +142,9 @@ type GitPlan struct {
 	Notes []string
 }
 
-// Version is the content of a regular file, or the target of a symbolic link.
-type Version struct {
-	// Mode holds the permissions, and fs.ModeSymlink for a link.
-	Mode fs.FileMode
-	Size int64
-	Open func() (io.ReadCloser, error)
-}
+// Version is the content of a regular file, or the target of a symbolic link: its Size, and Open to
+// read it. Its Mode has the permissions, and fs.ModeSymlink for a link.
+type Version = plan.Version
 
 // FileDiff is one path before and after the session's changes. Old or New is nil where no regular
 // file or link is there. A rename is two of these.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"stagefs/overlaystore/internal/plan"
 )
 
 // Hide keeps the paths that rule picks from the session's mount and from the methods named InRun,
@@ -40,15 +42,15 @@ func (s *Session) StatusInRun(ctx context.Context, all bool) (status Status, err
 
 func (sv *survey) dropHidden() {
 	view := sv.session.view
-	hidden := func(it *item) bool {
+	hidden := func(it *plan.Item) bool {
 		return it != nil && (view.Conceals(it.Path) || it.Base.Exists() && view.ConcealsPast(it.Real, it.Base.IsDir()))
 	}
-	sv.items = slices.DeleteFunc(sv.items, func(it *item) bool {
-		if !hidden(it) && !hidden(it.partner) {
+	sv.Items = slices.DeleteFunc(sv.Items, func(it *plan.Item) bool {
+		if !hidden(it) && !hidden(it.Partner) {
 			return false
 		}
-		delete(sv.byPath, it.Path)
-		delete(sv.byReal, it.Real)
+		delete(sv.ByPath, it.Path)
+		delete(sv.ByReal, it.Real)
 		return true
 	})
 }

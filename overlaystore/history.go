@@ -11,7 +11,7 @@ import (
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
-	"stagefs/overlaystore/internal/relpath"
+	"stagefs/overlaystore/internal/plan"
 )
 
 const (
@@ -141,7 +141,7 @@ func (s *Session) Checkpoint(ctx context.Context, options CheckpointOptions) (en
 		return entry, err
 	}
 	err = s.operate(func() error {
-		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *item) bool { return !options.Automatic || !sv.loose(it) })
+		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool { return !options.Automatic || !sv.Loose(it) })
 		if err != nil {
 			return err
 		}
@@ -176,38 +176,17 @@ func (sv *survey) checkpoint(options CheckpointOptions) (*historyRecord, error) 
 	if len(record.Label) > maxLabel {
 		record.Label = string([]rune(record.Label[:maxLabel])) + "…"
 	}
-	var kept []*item
-	saved := sv.extract(func(it *item) bool {
-		if options.Automatic && sv.loose(it) {
-			if last := len(record.Omitted) - 1; last < 0 || record.Omitted[last] != it.fold {
-				record.Omitted = append(record.Omitted, it.fold)
+	var kept []*plan.Item
+	saved := sv.Extract(func(it *plan.Item) bool {
+		if options.Automatic && sv.Loose(it) {
+			if last := len(record.Omitted) - 1; last < 0 || record.Omitted[last] != it.IgnoredTree {
+				record.Omitted = append(record.Omitted, it.IgnoredTree)
 			}
 			return false
 		}
 		kept = append(kept, it)
-		return it.Node == nil || !it.Node.Soft
+		return !it.IsSoft()
 	})
-	record.Changes = len(list(kept, false))
+	record.Changes = len(plan.List(kept, false))
 	return sv.session.newHistory(record, saved, nil)
-}
-
-// loose reports whether an item is part of a new ignored tree, which is too large to hash and keep
-// before every command.
-func (sv *survey) loose(it *item) bool {
-	if it.fold == "" || it.partner != nil {
-		return false
-	}
-	if it.Base == nil {
-		return true
-	}
-	// A tree that was deleted and built again is new too.
-	for above := range relpath.Upward(it.Path) {
-		if dir := sv.byPath[above]; dir != nil && dir.Node != nil && dir.Node.IsDir() && dir.Node.Origin == "" {
-			return true
-		}
-		if above == it.fold {
-			break
-		}
-	}
-	return false
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -15,7 +16,8 @@ func (s *Store) hasLanded(l *layer.Layer, slot *layer.Slot) bool {
 	}
 	stat, _ := s.shared.Real.Lstat(slot.Path)
 	source, _ := s.shared.Real.Lstat(slot.Node.Origin)
-	return stat.IsDir() && stat.Ino == l.Bases[slot.Node.Origin].Ino && source.Ino != stat.Ino && slot.Real == slot.Path && slot.Base == nil
+	arrived := stat.IsDir() && stat.Ino == l.Bases[slot.Node.Origin].Ino && source.Ino != stat.Ino
+	return arrived && slot.Real == slot.Path && slot.Base == nil
 }
 
 // followLandedMoves takes the moves that have landed out of a layer.
@@ -32,7 +34,7 @@ func (s *Store) followLandedMoves(l *layer.Layer) {
 // followLandedMoves does the same for the session, whose directory would otherwise show empty.
 func (sv *survey) followLandedMoves() (followed bool, err error) {
 	s := sv.session
-	if !slices.ContainsFunc(sv.items, func(it *item) bool { return s.store.hasLanded(sv.layer, it.Slot) }) {
+	if !slices.ContainsFunc(sv.Items, func(it *plan.Item) bool { return s.store.hasLanded(sv.Layer, it.Slot) }) {
 		return false, nil
 	}
 	defer s.view.Freeze()()

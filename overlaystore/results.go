@@ -1,17 +1,21 @@
 package overlaystore
 
-import "time"
+import (
+	"time"
+
+	"stagefs/overlaystore/internal/plan"
+)
 
 // Kind is the net effect of a session on a path.
-type Kind string
+type Kind = plan.Kind
 
 // The kinds of change.
 const (
-	Added      Kind = "added"
-	Modified   Kind = "modified"
-	Deleted    Kind = "deleted"
-	Renamed    Kind = "renamed"
-	TypeChange Kind = "typechange"
+	Added      = plan.Added
+	Modified   = plan.Modified
+	Deleted    = plan.Deleted
+	Renamed    = plan.Renamed
+	TypeChange = plan.TypeChange
 )
 
 // Change is one pending change. An added or deleted directory is listed only when it is empty or
@@ -28,7 +32,7 @@ type Change struct {
 	Guarded bool
 	// EditedMeanwhile: the real file changed between the session's first read and its first write.
 	EditedMeanwhile bool
-	// HidesNewer: an ignored change hides a real file that has changed since.
+	// HidesNewer: an ignored change masks a real file that has changed since.
 	HidesNewer bool
 	// Conflict says why a commit of this change would be refused; empty if it would not.
 	Conflict string

@@ -4,17 +4,18 @@ import (
 	"sync"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/realtree"
 )
 
 // staged returns what undo stages again. Each base gets its hash, since undo cannot bring back the
 // identity that it is otherwise known by.
 func (p *commitPlan) staged() *layer.Layer {
-	staged := p.extract(func(it *item) bool { return p.finished(it) && (it.Node == nil || !it.Node.Soft) })
+	staged := p.Extract(func(it *plan.Item) bool { return p.finished(it) && !it.IsSoft() })
 	for _, o := range p.outcomes {
-		if base := staged.Bases[o.Real]; base != nil && o.current != nil && o.current.Kept && base.Identity == o.current.Identity {
+		if base := staged.Bases[o.Real]; base != nil && o.Current != nil && o.Current.Kept && base.Identity == o.Current.Identity {
 			hashed := *base
-			hashed.Hash, hashed.Kept = o.current.Hash, true
+			hashed.Hash, hashed.Kept = o.Current.Hash, true
 			staged.Bases[o.Real] = &hashed
 		}
 	}
@@ -25,30 +26,30 @@ func (p *commitPlan) staged() *layer.Layer {
 func (p *commitPlan) reverse() *layer.Layer {
 	reverse, byIdentity := layer.New(), map[realtree.Identity]*layer.Record{}
 	for _, o := range p.outcomes {
-		if !o.write {
+		if !o.Write {
 			continue
 		}
-		if o.result != nil {
-			reverse.Bases[o.Path] = baseFrom(o.result, 0)
+		if o.Result != nil {
+			reverse.Bases[o.Path] = baseFrom(o.Result, 0)
 		}
-		if o.source != nil {
-			reverse.Nodes[o.result.Origin] = o.source.Record()
-			reverse.Nodes[o.result.Origin].Origin = o.Path
+		if o.Source != nil {
+			reverse.Nodes[o.Result.Origin] = o.Source.Record()
+			reverse.Nodes[o.Result.Origin].Origin = o.Path
 		}
-		if o.current == nil {
+		if o.Current == nil {
 			continue
 		}
-		record := o.current.Record()
-		if o.Node == nil && o.partner != nil {
-			record.Origin = o.partner.Path
-		} else if o.result != nil && !record.IsDir() {
+		record := o.Current.Record()
+		if o.Node == nil && o.Partner != nil {
+			record.Origin = o.Partner.Path
+		} else if o.Result != nil && !record.IsDir() {
 			record.Origin = o.Path
 		}
 		// The names of a hard link get one record.
-		if first := byIdentity[o.current.Identity]; first != nil && !record.IsDir() {
+		if first := byIdentity[o.Current.Identity]; first != nil && !record.IsDir() {
 			record = first
 		}
-		record.ID, reverse.Nodes[o.Real], byIdentity[o.current.Identity] = o.current.Ino, record, record
+		record.ID, reverse.Nodes[o.Real], byIdentity[o.Current.Identity] = o.Current.Ino, record, record
 	}
 	return reverse
 }
@@ -58,28 +59,18 @@ func (p *commitPlan) reverse() *layer.Layer {
 func (p *commitPlan) twins() map[string]string {
 	displaced := map[string]bool{}
 	for _, o := range p.outcomes {
-		displaced[o.Real] = o.write && o.current != nil
+		displaced[o.Real] = o.Write && o.Current != nil
 	}
 	twins, moves, links := map[string]string{}, p.landedMoves(), sync.OnceValue(p.session.store.shared.Real.HardLinks)
 	for _, o := range p.outcomes {
-		if o.links < 2 {
+		if o.Links < 2 {
 			continue
 		}
-		for _, name := range links()[o.current.Ino] {
+		for _, name := range links()[o.Current.Ino] {
 			if !displaced[name] {
 				twins[o.Real] = layer.Relocated(name, moves)
 			}
 		}
 	}
 	return twins
-}
-
-// relink lets a file that undo brings back be its twin again, if that is still the same file.
-func (c *checker) relink(o *outcome, twin string) {
-	if twin == "" || !o.write || o.merged || o.result == nil {
-		return
-	}
-	if current, _ := c.look(twin); current != nil && current.Mode == o.result.Mode && c.has(twin, current, o.result) {
-		o.linkTo = twin
-	}
 }

@@ -96,8 +96,8 @@ func (s *Session) unlessHeld(work func() error) func() error {
 func (s *Session) operateOnRealTree(work func() error) error {
 	s.store.operations.RLock()
 	defer s.store.operations.RUnlock()
-	s.store.landing.Lock()
-	defer s.store.landing.Unlock()
+	s.store.realTreeTurn.Lock()
+	defer s.store.realTreeTurn.Unlock()
 	return s.inTurn(s.unlessHeld(work))
 }
 
@@ -117,5 +117,7 @@ func (s *Session) install(transition view.Transition) error {
 	if err := s.store.shared.Manifest.Sync(); err != nil {
 		return err
 	}
-	return s.view.Exclusively(func(install func(view.Transition) error) error { return install(transition) })
+	exclusive := s.view.Exclude()
+	defer exclusive.End()
+	return exclusive.Install(transition)
 }

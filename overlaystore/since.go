@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -13,7 +14,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
 	}
-	sc := scopeOf(selection.Paths)
+	sc := plan.ScopeOf(selection.Paths)
 	err = s.operate(func() error {
 		checkpoint, then, err := s.openCheckpoint(idOrName)
 		if err != nil {
@@ -22,12 +23,12 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		if err := then.classify(ctx); err != nil {
 			return err
 		}
-		omitted := scopeOf(checkpoint.Omitted).named
-		asked := func(sv *survey, it *item) bool {
-			return it.class != ignored || (selection.Ignored || sc.names(it)) && (!omitted[it.fold] || !sv.loose(it))
+		omitted := plan.ScopeOf(checkpoint.Omitted).Named
+		asked := func(sv *survey, it *plan.Item) bool {
+			return it.Class != plan.Ignored || (selection.Ignored || sc.Names(it)) && (!omitted[it.IgnoredTree] || !sv.Loose(it))
 		}
-		now, err := s.consistentSurvey(ctx, func(sv *survey, it *item) bool {
-			return listed(sv, it) || it.class == ignored && asked(sv, it)
+		now, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool {
+			return listed(sv, it) || it.Class == plan.Ignored && asked(sv, it)
 		})
 		if err != nil {
 			return err
@@ -37,8 +38,8 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		}
 		earlier, later := fileDiffs{}, fileDiffs{}
 		for sv, files := range map[*survey]fileDiffs{then: earlier, now: later} {
-			for _, it := range sv.items {
-				if it.class == gitState || !asked(sv, it) {
+			for _, it := range sv.Items {
+				if it.Class == plan.GitState || !asked(sv, it) {
 					continue
 				}
 				if err := sv.addDiffs(ctx, files, it, selection.Ignored); err != nil {
@@ -48,7 +49,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		}
 		same := sameInBoth(then, now)
 		diffs = slices.DeleteFunc(s.store.between(earlier, later).sorted(), func(diff FileDiff) bool {
-			return same[diff.Path] || !sc.whole && !sc.named.Covers(diff.Path)
+			return same[diff.Path] || !sc.Whole && !sc.Named.Covers(diff.Path)
 		})
 		return nil
 	})
@@ -75,8 +76,8 @@ func (s *Store) between(earlier, later fileDiffs) fileDiffs {
 // sameInBoth returns the files that are known to be equal without reading them.
 func sameInBoth(then, now *survey) relpath.Set {
 	same := relpath.Set{}
-	for path, it := range now.byPath {
-		if old := then.byPath[path]; old != nil && old.Node != nil && it.Node != nil && !it.Node.IsDir() {
+	for path, it := range now.ByPath {
+		if old := then.ByPath[path]; old != nil && old.Node != nil && it.Node != nil && !it.Node.IsDir() {
 			same[path] = old.Node.Mode == it.Node.Mode && old.Node.SameContent(it.Node)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -28,37 +29,38 @@ func (s *Session) Status(ctx context.Context, all bool) (status Status, err erro
 }
 
 func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
-	outcomes, err := checker{sv: sv}.check(ctx, sv.toCommit(Selection{}))
+	outcomes, err := sv.checker().Check(ctx, sv.Survey, sv.ToCommit(Selection{}))
 	if err != nil {
 		return Status{}, err
 	}
 	status := Status{
-		Revision: sv.revision, Digest: digest(outcomes, sv.git.Digest),
+		Revision: sv.revision, Digest: plan.Digest(outcomes, sv.git.Digest),
 		Repositories: sv.git.Repositories, GitPending: sv.git.Digest != "",
 	}
-	lines := list(sv.items, all)
-	conflicts, shown := map[*item]string{}, map[*item]bool{}
+	lines := plan.List(sv.Items, all)
+	conflicts, shown := map[*plan.Item]string{}, map[*plan.Item]bool{}
 	for _, line := range lines {
-		shown[line.item] = line.folded == nil
+		shown[line.Item] = line.Folded == nil
 	}
 	for _, o := range outcomes {
-		if conflicts[o.item] = o.conflict; o.conflict != "" && !shown[o.item] {
-			lines = append(lines, line{item: o.item, path: o.Path})
+		conflicts[o.Item] = o.Conflict
+		if o.Conflict != "" && !shown[o.Item] {
+			lines = append(lines, plan.Line{Item: o.Item, Path: o.Path})
 		}
 	}
-	oldest, index := int64(0), indexOf(lines)
+	oldest, index := int64(0), plan.IndexOf(lines)
 	for _, line := range lines {
 		change := sv.describeLine(line)
-		change.Version = changeVersion(index[line.path])
-		if line.folded == nil {
-			change.Conflict = cmp.Or(conflicts[line.item], line.lost)
+		change.Version = plan.ChangeVersion(index[line.Path])
+		if line.Folded == nil {
+			change.Conflict = cmp.Or(conflicts[line.Item], line.Item.Lost)
 		}
 		status.Changes = append(status.Changes, change)
-		for _, it := range line.members() {
+		for _, it := range line.Members() {
 			if it.Node != nil && !it.Node.IsDir() {
 				status.BytesPending += it.Node.Size
 			}
-			if at := it.changedAt(); oldest == 0 || at < oldest {
+			if at := it.ChangedAt(); oldest == 0 || at < oldest {
 				oldest = at
 			}
 		}
@@ -70,41 +72,37 @@ func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
 	return status, nil
 }
 
-func (l line) members() []*item {
-	if l.folded != nil {
-		return l.folded
-	}
-	return []*item{l.item}
-}
-
-func (sv *survey) describeLine(l line) Change {
-	change := Change{Path: l.path, Kind: cmp.Or(l.kind, Modified), Dir: l.IsDir(), Ignored: l.class == ignored, Guarded: l.class == guarded}
-	if l.folded != nil {
+func (sv *survey) describeLine(l plan.Line) Change {
+	change := Change{Path: l.Path, Kind: cmp.Or(l.Item.Kind, Modified), Dir: l.Item.IsDir(), Ignored: l.Item.Class == plan.Ignored, Guarded: l.Item.Class == plan.Guarded}
+	if l.Folded != nil {
 		change.Dir, change.Kind = true, Modified
-		if top := sv.byPath[l.path]; top != nil && (top.kind == Added || top.kind == Deleted) {
-			change.Kind = top.kind
+		if top := sv.ByPath[l.Path]; top != nil && (top.Kind == Added || top.Kind == Deleted) {
+			change.Kind = top.Kind
 		}
-	} else if change.EditedMeanwhile = l.editedMeanwhile(); l.kind == Renamed {
-		change.OldPath = l.Node.Origin
+	} else {
+		change.EditedMeanwhile = l.Item.EditedMeanwhile()
+		if l.Item.Kind == Renamed {
+			change.OldPath = l.Item.Node.Origin
+		}
 	}
-	for _, it := range l.members() {
+	for _, it := range l.Members() {
 		added, removed := sv.countBytes(it)
 		change.BytesAdded, change.BytesRemoved = change.BytesAdded+added, change.BytesRemoved+removed
-		if l.folded != nil && !it.IsDir() {
+		if l.Folded != nil && !it.IsDir() {
 			change.Folded++
 		}
-		change.HidesNewer = change.HidesNewer || it.class == ignored && sv.hidesNewer(it)
+		change.HidesNewer = change.HidesNewer || it.Class == plan.Ignored && sv.masksNewer(it)
 	}
 	return change
 }
 
-// hidesNewer reports whether the real file under an item was made or changed after it.
-func (sv *survey) hidesNewer(it *item) bool {
+// masksNewer reports whether the real file under an item was made or changed after it.
+func (sv *survey) masksNewer(it *plan.Item) bool {
 	if it.Real == "" || it.IsDir() {
 		return false
 	}
-	// A new directory takes on a real one that appears in its place, so under one nothing is hidden.
-	if dir := sv.byPath[relpath.Dir(it.Path)]; dir != nil && dir.kind == Added {
+	// A new directory takes on a real one that appears in its place, so under one nothing is masked.
+	if dir := sv.ByPath[relpath.Dir(it.Path)]; dir != nil && dir.Kind == Added {
 		return false
 	}
 	stat, _ := sv.session.store.shared.Real.Lstat(it.Real)
@@ -113,9 +111,9 @@ func (sv *survey) hidesNewer(it *item) bool {
 
 // countBytes says how much of a file is new and how much has gone: for text, what lies between the
 // first difference and the last.
-func (sv *survey) countBytes(it *item) (added, removed int64) {
-	old := it.replaced()
-	if it.Node != nil && holds(it.Node, old) {
+func (sv *survey) countBytes(it *plan.Item) (added, removed int64) {
+	old := it.Replaced()
+	if it.Node != nil && it.Node.HasContentOf(old) {
 		return 0, 0
 	}
 	if it.Node != nil && !it.Node.IsDir() {
@@ -124,7 +122,7 @@ func (sv *survey) countBytes(it *item) (added, removed int64) {
 	if old != nil && !old.IsDir() {
 		removed = old.Size
 	}
-	if added > 0 && removed > 0 && it.class != ignored {
+	if added > 0 && removed > 0 && it.Class != plan.Ignored {
 		common := sv.commonBytes(it.Node, old)
 		added, removed = added-common, removed-common
 	}

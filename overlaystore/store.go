@@ -41,9 +41,9 @@ type Store struct {
 
 	// operations is held shared by every operation on a session, and exclusively by GC and Close.
 	operations sync.RWMutex
-	// landing makes commits and undos take turns, and guards unfinished.
-	landing    sync.Mutex
-	unfinished *journal
+	// realTreeTurn makes commits and undos take turns, and guards unfinished.
+	realTreeTurn sync.Mutex
+	unfinished   *journal
 	// catalog is held while a session is created or removed; taken after operations.
 	catalog sync.Mutex
 

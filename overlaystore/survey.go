@@ -1,7 +1,6 @@
 package overlaystore
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,139 +11,52 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/progress"
-	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
 )
 
-// survey is a layer, with what each of its slots means.
+// survey is a plan.Survey of a session, with what git says about it.
 type survey struct {
+	*plan.Survey
 	session  *Session
-	layer    *layer.Layer
 	revision uint64
-	// items has the slots that can be a change, parents first.
-	items          []*item
-	byPath, byReal map[string]*item
-	ignoredDirs    relpath.Set
-	git            GitReport
-	mapping        func() *layer.Mapping
+	git      GitReport
 	// raced says that a file was removed while it was being sealed.
 	raced bool
 }
 
-// item is a slot of a survey.
-type item struct {
-	*layer.Slot
-	class class
-	// kind is empty if there is no net change. The old name of a rename is Deleted.
-	kind Kind
-	// partner is the other name of a rename.
-	partner *item
-	// tied is the same for a rename onto an existing file, which is listed as two changes.
-	tied *item
-	// fold is the outermost ignored directory that it is, or lies in.
-	fold string
-	// lost says why its content cannot be had; empty if it can.
-	lost string
-}
-
 func newSurvey(session *Session, l *layer.Layer) *survey {
-	sv := &survey{session: session, layer: l, byPath: map[string]*item{}, byReal: map[string]*item{}, ignoredDirs: relpath.Set{}}
-	sv.mapping = sync.OnceValue(l.Mapping)
-	for _, slot := range l.Slots() {
-		if slot.Waypoint() {
-			continue
-		}
-		it := &item{Slot: slot}
-		sv.items = append(sv.items, it)
-		if !it.Buried {
-			sv.byPath[it.Path] = it
-		}
-		if it.Real != "" {
-			sv.byReal[it.Real] = it
-		}
-	}
-	sv.compare()
-	return sv
+	return &survey{Survey: plan.NewSurvey(l), session: session}
 }
 
-// compare works out the net effect of each item, as far as the hashes known so far allow.
-func (sv *survey) compare() {
-	for _, it := range sv.items {
-		it.kind, it.partner, it.tied = it.netEffect(), nil, nil
-	}
-	for _, it := range sv.items {
-		if it.Node == nil || it.Node.Origin == "" {
-			continue
-		}
-		from := sv.byReal[it.Node.Origin]
-		if from != nil && (it.Moved() || it.kind == Added && from.kind == Deleted && from.partner == nil &&
-			!from.Vacated && from.Base.Type() == it.Node.Type() && from.class <= ignored && it.class <= ignored) {
-			it.kind, it.partner = Renamed, from
-			// What takes the place of a moved directory may have a partner of its own.
-			if from.Node == nil {
-				from.partner = it
-			}
-		} else if from != nil && from.kind == Deleted && from.partner == nil && !from.Vacated && !it.IsDir() &&
-			it.kind != "" && from.class <= ignored && it.class <= ignored {
-			it.tied, from.tied = from, it
-		}
-	}
-}
-
-func (it *item) netEffect() Kind {
-	old, node := it.Old(), it.Node
-	switch {
-	case it.Inert():
-		return ""
-	case it.Moved():
-		return Renamed
-	case node == nil:
-		return Deleted
-	case old == nil:
-		return Added
-	case old.Type() != node.Type():
-		return TypeChange
-	// Owner and extended attributes count only on the same file: a rewrite starts without them.
-	case !holds(node, old) || old.Mode != node.Mode || node.Origin == it.Real && old.Meta != node.Meta:
-		return Modified
-	}
-	return ""
-}
-
-// holds reports whether a record is known to have the content of a base.
-func holds(record *layer.Record, base *layer.Base) bool {
-	switch {
-	case !base.Exists() || record.Type() != base.Type():
-		return false
-	case !record.IsRegular():
-		return record.Target == base.Target && record.Rdev == base.Rdev
-	case record.Borrowed:
-		return record.Seen == base.Identity
-	}
-	return record.Body.Known() && record.Body == base.Hash
-}
-
-// changedAt returns when the session first changed the item.
-func (it *item) changedAt() int64 {
-	if it.Base != nil && !it.Base.Pinned {
-		return it.Base.ChangedAt
-	}
-	if it.Node != nil {
-		return cmp.Or(it.Node.ChangedAt, it.Node.Ctime)
-	}
-	return 0
+// checker returns what compares the survey's items with the real tree.
+func (sv *survey) checker() plan.Checker {
+	store := sv.session.store
+	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Ancestors: sv.git.Ancestors}
 }
 
 // depth says which items a survey seals.
-type depth func(*survey, *item) bool
+type depth func(*survey, *plan.Item) bool
 
-func everything(*survey, *item) bool { return true }
+func everything(*survey, *plan.Item) bool { return true }
 
 // listed leaves out what is ignored, unless only its hash can tell whether it has changed.
-func listed(_ *survey, it *item) bool {
-	return it.class == plain || it.class == guarded ||
-		it.class == ignored && it.fold == "" && it.Node != nil && it.Base != nil && it.Node.Size == it.Base.Size
+func listed(_ *survey, it *plan.Item) bool {
+	loneIgnoredFile := it.Class == plan.Ignored && it.IgnoredTree == ""
+	return it.Class == plan.Plain || it.Class == plan.Guarded || loneIgnoredFile && keepsSize(it)
+}
+
+// keepsSize reports whether the item is as long as its base, so that it may have the same content.
+func keepsSize(it *plan.Item) bool {
+	return it.Node != nil && it.Base != nil && it.Node.Size == it.Base.Size
+}
+
+// needsBaseHash reports whether the content of the item's base is unknown, and needed to merge or compare it.
+func needsBaseHash(it *plan.Item) bool {
+	unhashed := it.Base != nil && it.Base.IsRegular() && !it.Base.Hash.Known()
+	mayMerge := it.Class != plan.Ignored && it.Class != plan.GitState
+	return unhashed && (mayMerge || keepsSize(it))
 }
 
 // survey looks at the session while programs go on using it.
@@ -165,8 +77,8 @@ func (s *Session) survey(ctx context.Context, seals depth) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if state := sv.state(); !sv.raced {
-		s.view.CorrectState(sv.revision, state)
+	if !sv.raced {
+		s.view.CorrectState(sv.revision, sv.state())
 		s.view.Deliver()
 	}
 	return sv, nil
@@ -203,25 +115,25 @@ func (s *Session) look(ctx context.Context, seals depth) (*survey, error) {
 	if err := sv.classify(ctx); err != nil {
 		return nil, err
 	}
-	if err := sv.seal(ctx, func(it *item) bool { return seals(sv, it) }); err != nil {
+	if err := sv.seal(ctx, func(it *plan.Item) bool { return seals(sv, it) }); err != nil {
 		return nil, err
 	}
 	return sv, sv.inspectGit(ctx)
 }
 
 // seal turns the content of the wanted items into bodies, and completes their bases.
-func (sv *survey) seal(ctx context.Context, wanted func(*item) bool) error {
+func (sv *survey) seal(ctx context.Context, wanted func(*plan.Item) bool) error {
 	var mu sync.Mutex // guards the survey
 	sealed, lost := map[*layer.Record]*layer.Record{}, map[*layer.Record]string{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	started := map[*layer.Record]bool{}
-	for i, it := range sv.items {
-		if it.Node != nil && it.Node.Soft || !wanted(it) {
+	for i, it := range sv.Items {
+		if it.IsSoft() || !wanted(it) {
 			continue
 		}
 		if node := it.Node; node != nil && (node.Work != 0 || node.Borrowed) && !started[node] {
-			progress.Report(ctx, "seal", i, len(sv.items))
+			progress.Report(ctx, "seal", i, len(sv.Items))
 			started[node] = true
 			group.Go(func() error {
 				record, reason, err := sv.sealNode(ctx, node)
@@ -232,13 +144,12 @@ func (sv *survey) seal(ctx context.Context, wanted func(*item) bool) error {
 				return err
 			})
 		}
-		if base := it.Base; base != nil && base.IsRegular() && !base.Hash.Known() && it.class != ignored && it.class != gitState ||
-			base != nil && it.Node != nil && base.IsRegular() && !base.Hash.Known() && base.Size == it.Node.Size {
+		if needsBaseHash(it) {
 			group.Go(func() error {
-				it.Base = sv.session.view.CompleteBase(it.Real, base, it.Node != nil && it.Node.Size == base.Size)
+				it.Base = sv.session.view.CompleteBase(it.Real, it.Base, keepsSize(it))
 				mu.Lock()
 				defer mu.Unlock()
-				sv.layer.Bases[it.Real] = it.Base
+				sv.Layer.Bases[it.Real] = it.Base
 				return nil
 			})
 		}
@@ -246,15 +157,14 @@ func (sv *survey) seal(ctx context.Context, wanted func(*item) bool) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	for _, it := range sv.items {
+	for _, it := range sv.Items {
 		if record := sealed[it.Node]; record != nil {
-			it.Node, sv.layer.Nodes[it.Path] = record, record
+			it.Node, sv.Layer.Nodes[it.Path] = record, record
 		} else if reason := lost[it.Node]; reason != "" {
-			it.lost = reason
+			it.Lost = reason
 		}
 	}
-	sv.compare()
-	sv.spreadClasses()
+	sv.Reassess()
 	return nil
 }
 
@@ -286,8 +196,9 @@ func (sv *survey) sealNode(ctx context.Context, node *layer.Record) (record *lay
 
 // releaseUnchanged lets the files that have no net change follow the real tree again.
 func (sv *survey) releaseUnchanged() (released bool) {
-	for _, it := range sv.items {
-		if it.kind == "" && it.class != gitState && !it.Inert() && it.Node != nil && !it.Node.IsDir() {
+	for _, it := range sv.Items {
+		isFile := it.Node != nil && !it.Node.IsDir()
+		if isFile && it.Kind == "" && it.Class != plan.GitState && !it.Inert() {
 			released = sv.session.view.Release(it.Node, it.Real) || released
 		}
 	}
@@ -296,17 +207,15 @@ func (sv *survey) releaseUnchanged() (released bool) {
 
 // hasWork reports whether anything but ignored files is pending.
 func (sv *survey) hasWork() bool {
-	return sv.git.Digest != "" || slices.ContainsFunc(sv.items, (*item).isWork)
+	return sv.git.Digest != "" || slices.ContainsFunc(sv.Items, (*plan.Item).IsWork)
 }
-
-func (it *item) isWork() bool { return it.kind != "" && (it.class == plain || it.class == guarded) }
 
 // state returns the view's state, corrected by what is really pending.
 func (sv *survey) state() view.State {
 	state := sv.session.view.State()
 	state.Since = 0
-	for _, it := range sv.items {
-		if at := it.changedAt(); it.isWork() && (state.Since == 0 || at < state.Since) {
+	for _, it := range sv.Items {
+		if at := it.ChangedAt(); it.IsWork() && (state.Since == 0 || at < state.Since) {
 			state.Since = at
 		}
 	}
@@ -314,15 +223,4 @@ func (sv *survey) state() view.State {
 		state.Positions = nil
 	}
 	return state
-}
-
-// extract returns the sealed items that are wanted, as a layer. Content that is lost is left out.
-func (sv *survey) extract(wanted func(*item) bool) *layer.Layer {
-	extracted := layer.New()
-	for _, it := range sv.items {
-		if wanted(it) && it.lost == "" && (it.Node == nil || it.Node.Work == 0) {
-			extracted.Add(it.Slot)
-		}
-	}
-	return extracted
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/transaction"
 )
@@ -15,34 +16,35 @@ import (
 // markers go into the session only.
 func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 	// A new ignored tree has nothing to merge with.
-	relevant := func(_ *survey, it *item) bool {
-		return it.class != gitState && (it.fold == "" || it.Base != nil && it.Node != nil && s.store.hasChanged(it))
+	relevant := func(_ *survey, it *plan.Item) bool {
+		return it.Class != plan.GitState && (it.IgnoredTree == "" || it.Base != nil && it.Node != nil && s.store.hasChanged(it))
 	}
 	err = s.rewriteFrozen(ctx, relevant, func(sv *survey) error {
-		selected := map[*item]bool{}
-		for _, it := range sv.items {
-			if it.kind != "" && relevant(sv, it) {
-				if selected[it] = true; it.partner != nil {
-					selected[it.partner] = true
+		selected := map[*plan.Item]bool{}
+		for _, it := range sv.Items {
+			if it.Kind != "" && relevant(sv, it) {
+				selected[it] = true
+				if it.Partner != nil {
+					selected[it.Partner] = true
 				}
 			}
 		}
-		if err := sv.seal(ctx, func(it *item) bool { return selected[it] }); err != nil {
+		if err := sv.seal(ctx, func(it *plan.Item) bool { return selected[it] }); err != nil {
 			return err
 		}
-		for it := range sv.toCommit(Selection{}) {
+		for it := range sv.ToCommit(Selection{}) {
 			selected[it] = true
 		}
-		outcomes, err := checker{sv: sv}.check(ctx, selected)
+		outcomes, err := sv.checker().Check(ctx, sv.Survey, selected)
 		if err != nil {
 			return err
 		}
 		if err := s.store.site.FailPoint("merged"); err != nil {
 			return err
 		}
-		y := syncer{survey: sv, rewrite: rewrite{kind: kindSync, next: sv.withoutWaypoints(), state: s.view.State()}, ofItem: map[*item]*outcome{}}
+		y := syncer{survey: sv, rewrite: rewrite{kind: kindSync, next: sv.WithoutWaypoints(), state: s.view.State()}, ofItem: map[*plan.Item]*plan.Outcome{}}
 		for _, o := range outcomes {
-			y.ofItem[o.item] = o
+			y.ofItem[o.Item] = o
 		}
 		for _, o := range outcomes {
 			if err := y.take(o); err != nil {
@@ -50,7 +52,8 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 			}
 		}
 		y.acceptSwitches()
-		if result = y.result; !y.changed {
+		result = y.result
+		if !y.changed {
 			s.view.ForgetReads()
 			return nil
 		}
@@ -59,7 +62,7 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 	return result, err
 }
 
-func (s *Store) hasChanged(it *item) bool {
+func (s *Store) hasChanged(it *plan.Item) bool {
 	stat, _ := s.shared.Real.Lstat(it.Real)
 	return stat.Identity != it.Base.Identity
 }
@@ -67,38 +70,38 @@ func (s *Store) hasChanged(it *item) bool {
 type syncer struct {
 	*survey
 	rewrite
-	ofItem  map[*item]*outcome
+	ofItem  map[*plan.Item]*plan.Outcome
 	result  SyncResult
 	changed bool
 }
 
 // take brings one outcome into the session.
-func (y *syncer) take(o *outcome) (err error) {
+func (y *syncer) take(o *plan.Outcome) (err error) {
 	against := o
-	if o.kind == Renamed && !o.IsDir() {
-		against = y.ofItem[o.partner]
+	if o.Kind == Renamed && !o.IsDir() {
+		against = y.ofItem[o.Partner]
 	}
-	record := o.result
+	record := o.Result
 	switch {
-	case o.strangers && o.Node == nil:
+	case o.Strangers && o.Node == nil:
 		// The directory comes back, with only its new files in it.
 		for above := range relpath.Upward(o.Real) {
-			if dir := y.byReal[above]; dir != nil && dir.Node == nil && !dir.Vacated {
+			if dir := y.ByReal[above]; dir != nil && dir.Node == nil && !dir.Vacated {
 				y.next.Remove(dir.Slot)
 			}
 		}
-	case o.merged && record == nil:
+	case o.Merged && record == nil:
 		y.next.Remove(o.Slot)
-	case o.marked != nil:
-		if record, err = y.session.store.withContent(o.result, o.marked); err != nil {
+	case o.Marked != nil:
+		if record, err = plan.WithContent(y.session.store.shared.Bodies, o.Result, o.Marked); err != nil {
 			return err
 		}
 		y.result.Marked, y.changed = append(y.result.Marked, o.Path), true
 		return y.rebase(o, against, record, true)
-	case o.conflict != "":
-		y.result.Kept = append(y.result.Kept, Failure{o.Path, o.conflict})
+	case o.Conflict != "":
+		y.result.Kept = append(y.result.Kept, Failure{o.Path, o.Conflict})
 		return nil
-	case o.merged:
+	case o.Merged:
 		err = y.rebase(o, against, record, false)
 	default:
 		return nil
@@ -108,11 +111,11 @@ func (y *syncer) take(o *outcome) (err error) {
 }
 
 // rebase stages record, with the real file that it was merged with as its base.
-func (y *syncer) rebase(o, against *outcome, record *layer.Record, marked bool) error {
-	base := new(*against.current)
-	base.ChangedAt, base.Synced, base.Marked = against.changedAt(), true, marked
+func (y *syncer) rebase(o, against *plan.Outcome, record *layer.Record, marked bool) error {
+	base := new(*against.Current)
+	base.ChangedAt, base.Synced, base.Marked = against.ChangedAt(), true, marked
 	if base.IsRegular() {
-		hash, _, err := y.session.store.keepReal(against.Real, against.current)
+		hash, _, err := y.session.store.keepReal(against.Real, against.Current)
 		if errors.Is(err, transaction.ErrChanged) {
 			return newError(ErrConflict, "Run it again.", "sync refused: %q was edited in the real tree while it ran; nothing was changed", against.Real)
 		} else if err != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -29,23 +30,23 @@ func freshen(records []*layer.Record) {
 }
 
 // freshenResults sets the times of the files that a landing writes.
-func freshenResults(outcomes []*outcome, keepsTime func(*outcome) bool) {
+func freshenResults(outcomes []*plan.Outcome, keepsTime func(*plan.Outcome) bool) {
 	copies := map[*layer.Record]*layer.Record{}
 	var fresh []*layer.Record
 	for _, o := range outcomes {
-		if !o.write || o.result == nil || !o.result.IsRegular() {
+		if !o.Write || o.Result == nil || !o.Result.IsRegular() {
 			continue
 		}
-		if copies[o.result] != nil {
-			o.result = copies[o.result]
+		if copies[o.Result] != nil {
+			o.Result = copies[o.Result]
 			continue
 		}
-		record := new(*o.result)
-		copies[o.result], o.result = record, record
+		record := new(*o.Result)
+		copies[o.Result], o.Result = record, record
 		switch {
-		case holds(record, o.current):
-			record.Mtime = max(record.Mtime, o.current.Mtime)
-		case o.merged:
+		case record.HasContentOf(o.Current):
+			record.Mtime = max(record.Mtime, o.Current.Mtime)
+		case o.Merged:
 			record.Mtime = math.MaxInt64 // nothing was built from it yet
 			fresh = append(fresh, record)
 		case !keepsTime(o):
@@ -60,12 +61,14 @@ func freshenResults(outcomes []*outcome, keepsTime func(*outcome) bool) {
 func (sv *survey) retime(ctx context.Context, next *layer.Layer) error {
 	var staged []string
 	for path, record := range next.Nodes {
-		if old := sv.layer.Nodes[path]; record.IsRegular() && !record.Soft && !relpath.InGit(path) && (old == nil || !old.SameContent(record)) {
+		old := sv.Layer.Nodes[path]
+		otherContent := old == nil || !old.SameContent(record)
+		if otherContent && record.IsRegular() && !record.Soft && !relpath.InGit(path) {
 			staged = append(staged, path)
 		}
 	}
-	isIgnored := relpath.Set{}
-	if err := sv.session.askIgnored(ctx, slices.Clone(staged), isIgnored); err != nil {
+	isIgnored, err := sv.session.ignoredAmong(ctx, staged)
+	if err != nil {
 		return err
 	}
 	copies := map[*layer.Record]*layer.Record{}
@@ -79,8 +82,8 @@ func (sv *survey) retime(ctx context.Context, next *layer.Layer) error {
 	next.Rewrite(func(record *layer.Record) *layer.Record { return copies[record] })
 
 	mapping := next.Mapping()
-	for _, it := range sv.items {
-		if !it.isWork() || it.Real == "" || next.Bases[it.Real] != nil || relpath.InGit(it.Real) {
+	for _, it := range sv.Items {
+		if !it.IsWork() || it.Real == "" || next.Bases[it.Real] != nil || relpath.InGit(it.Real) {
 			continue
 		}
 		path := mapping.View(it.Real)
@@ -89,21 +92,13 @@ func (sv *survey) retime(ctx context.Context, next *layer.Layer) error {
 			Meta: layer.MetaOf(stat), Ino: stat.Ino, Size: stat.Size, Atime: stat.Atime, Mtime: stat.Mtime,
 			Seen: stat.Identity, Borrowed: true, Soft: true,
 		}
-		sameBytes := it.Node != nil && holds(it.Node, it.Base) && it.Base.Identity == stat.Identity
-		if touched.IsRegular() && !sameBytes && next.Nodes[path] == nil && mapping.Real(path) == it.Real && !underFile(next, path) {
+		sameBytes := it.Node != nil && it.Node.HasContentOf(it.Base) && it.Base.Identity == stat.Identity
+		showsAgain := next.Nodes[path] == nil && mapping.Real(path) == it.Real && !next.UnderFile(path)
+		if showsAgain && touched.IsRegular() && !sameBytes {
 			next.Nodes[path] = touched
 			fresh = append(fresh, touched)
 		}
 	}
 	freshen(fresh)
 	return nil
-}
-
-func underFile(l *layer.Layer, path string) bool {
-	for above := range relpath.Above(path) {
-		if record := l.Nodes[above]; record != nil && !record.IsDir() {
-			return true
-		}
-	}
-	return false
 }

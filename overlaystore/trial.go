@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/progress"
 	"stagefs/overlaystore/internal/view"
 )
@@ -13,16 +14,16 @@ import (
 func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest string, err error) {
 	var trial *Session
 	err = s.operate(func() error {
-		plan, thaw, err := s.planCommit(ctx, options, everything)
+		planned, thaw, err := s.planCommit(ctx, options, everything)
 		if err != nil {
 			return err
 		}
 		thaw()
-		if err := s.store.preserve(ctx, plan.outcomes); err != nil {
+		if err := s.store.preserve(ctx, planned.outcomes); err != nil {
 			return explainLanding("commit", err)
 		}
-		digest = plan.result.Digest
-		trial, err = s.store.create(sessionRecord{Throwaway: true}, &view.Transition{Next: plan.merged(), State: s.view.State()})
+		digest = planned.result.Digest
+		trial, err = s.store.create(sessionRecord{Throwaway: true}, &view.Transition{Next: planned.merged(), State: s.view.State()})
 		return err
 	})
 	if err != nil {
@@ -39,27 +40,27 @@ func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest s
 // merged returns the layer whose view is the real tree after the commit. It also has the session's
 // ignored files, since a check needs the dependencies that were installed there.
 func (p *commitPlan) merged() *layer.Layer {
-	merged := p.extract(func(it *item) bool {
-		return !p.selected[it] && (it.class == ignored && it.partner == nil || it.class == gitState && p.scope.whole)
+	merged := p.Extract(func(it *plan.Item) bool {
+		return !p.selected[it] && (it.Class == plan.Ignored && it.Partner == nil || it.Class == plan.GitState && p.scope.Whole)
 	})
-	freshenResults(p.outcomes, func(o *outcome) bool { return !o.merged })
+	freshenResults(p.outcomes, func(o *plan.Outcome) bool { return !o.Merged })
 	for _, o := range p.outcomes {
-		if !o.write && !o.Vacated {
+		if !o.Write && !o.Vacated {
 			continue
 		}
-		if o.result != nil {
-			merged.Nodes[o.Path] = o.result
+		if o.Result != nil {
+			merged.Nodes[o.Path] = o.Result
 		}
-		if o.current != nil {
-			merged.Bases[o.Real] = o.current
+		if o.Current != nil {
+			merged.Bases[o.Real] = o.Current
 		}
-		if o.source != nil {
-			merged.Bases[o.result.Origin] = o.source
+		if o.Source != nil {
+			merged.Bases[o.Result.Origin] = o.Source
 		}
 	}
 	// Ignored files that need a change which is not being committed are left out.
 	for misfit := merged.Normalize(); misfit != ""; misfit = merged.Normalize() {
-		for _, it := range p.below(misfit) {
+		for _, it := range p.Below(misfit) {
 			delete(merged.Nodes, it.Path)
 		}
 		delete(merged.Nodes, misfit)

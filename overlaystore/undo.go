@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
@@ -40,7 +41,8 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 			return err
 		}
 		defer thaw()
-		if u.result.Operation = u.entry.Kind; u.entry.Kind == kindCommit {
+		u.result.Operation = u.entry.Kind
+		if u.entry.Kind == kindCommit {
 			err = explainLanding("undo", u.undoCommit(ctx))
 		} else {
 			err = u.undoRewrite(ctx)
@@ -57,7 +59,7 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 // undoRewrite puts back what a discard, sync or restore replaced, and leaves other paths alone.
 func (u *undoing) undoRewrite(ctx context.Context) error {
 	s := u.session
-	affected := func(it *item) bool {
+	affected := func(it *plan.Item) bool {
 		return it.Node != nil && (u.saved.Nodes[it.Path] != nil || u.other.Nodes[it.Path] != nil) ||
 			u.saved.Bases[it.Real] != nil || u.other.Bases[it.Real] != nil
 	}
@@ -66,8 +68,8 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 	}
 	// Later work on the same paths is replaced, so it goes into a checkpoint first.
 	var rescue *historyRecord
-	if slices.ContainsFunc(u.differences(u.other), func(it *item) bool { return affected(it) && it.kind != "" }) {
-		err := u.seal(ctx, func(*item) bool { return true })
+	if slices.ContainsFunc(u.Differences(u.other), func(it *plan.Item) bool { return affected(it) && it.Kind != "" }) {
+		err := u.seal(ctx, func(*plan.Item) bool { return true })
 		if err == nil {
 			rescue, err = u.checkpoint(CheckpointOptions{Label: "undo"})
 		}
@@ -76,8 +78,8 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 		}
 		rescue.Automatic, u.result.Saved = true, rescue.ID
 	}
-	next := u.withoutWaypoints()
-	for _, it := range u.items {
+	next := u.WithoutWaypoints()
+	for _, it := range u.Items {
 		if affected(it) {
 			next.Remove(it.Slot)
 		}
@@ -88,7 +90,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 	if err := after.classify(ctx); err != nil {
 		return err
 	}
-	u.result.Paths = mergePaths(pathsOf(list(u.differences(next), true)), pathsOf(list(after.differences(u.layer), true)))
+	u.result.Paths = plan.ChangedPaths(u.Survey, after.Survey)
 	if err := u.fit(ctx, "undo", next); err != nil {
 		return err
 	}
@@ -104,11 +106,13 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 // undoCommit is a commit in reverse, after which the changes are staged again.
 func (u *undoing) undoCommit(ctx context.Context) error {
 	s := u.session
-	reverse, selected := newSurvey(s, u.other), map[*item]bool{}
-	for _, it := range reverse.items {
+	reverse, selected := newSurvey(s, u.other), map[*plan.Item]bool{}
+	for _, it := range reverse.Items {
 		selected[it] = true
 	}
-	outcomes, err := checker{sv: reverse, spare: true, twins: u.entry.Twins}.check(ctx, selected)
+	checker := reverse.checker()
+	checker.Spare, checker.Twins = true, u.entry.Twins
+	outcomes, err := checker.Check(ctx, reverse.Survey, selected)
 	var stuck []Failure
 	if err == nil && len(u.entry.Git) > 0 {
 		stuck, err = s.store.git.CheckRevert(ctx, u.entry.Git)
@@ -119,7 +123,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	// A repository that the commit moved cannot be looked at yet. What has not moved in it since is
 	// taken back once it is in its old place.
 	stuck = slices.DeleteFunc(stuck, func(failure Failure) bool {
-		return slices.ContainsFunc(outcomes, func(o *outcome) bool {
+		return slices.ContainsFunc(outcomes, func(o *plan.Outcome) bool {
 			_, inside := relpath.Below(o.Path, failure.Path)
 			return inside && o.Moved()
 		})
@@ -129,33 +133,34 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	}
 	var written []string
 	for _, o := range outcomes {
-		if written = append(written, o.Path); o.merged {
+		written = append(written, o.Path)
+		if o.Merged {
 			u.result.Merged = append(u.result.Merged, o.Path)
 		}
 	}
-	isIgnored := relpath.Set{}
-	if err := s.askIgnored(ctx, written, isIgnored); err != nil {
+	isIgnored, err := s.ignoredAmong(ctx, written)
+	if err != nil {
 		return err
 	}
 	if err := s.store.preserve(ctx, outcomes); err != nil {
 		return err
 	}
-	freshenResults(outcomes, func(o *outcome) bool { return isIgnored[o.Path] })
+	freshenResults(outcomes, func(o *plan.Outcome) bool { return isIgnored[o.Path] })
 
 	committed := newSurvey(s, u.saved)
-	for _, it := range committed.items {
-		it.class = committed.role(it)
-	}
-	u.result.Paths = pathsOf(list(committed.items, true))
+	committed.ClassifyByRole(viewRules{s})
+	u.result.Paths = plan.PathsOf(plan.List(committed.Items, true))
 	next, stay := u.restage()
 	if err := u.fit(ctx, "undo", next); err != nil {
 		return err
 	}
 	state := s.view.State()
 	state.Positions = withPositions(u.entry.Positions, state.Positions)
-	err = s.land(ctx, outcomes, &journal{Git: u.entry.Git, Undo: true}, func(map[string]realtree.Identity) (view.Transition, error) {
-		return view.Transition{Next: next, Stay: stay, State: state, ForgetReads: true, Also: s.logHistory(nil, u.entry)}, nil
-	})
+	built, err := s.build(ctx, outcomes, &journal{Git: u.entry.Git, Undo: true})
+	if err != nil {
+		return err
+	}
+	err = built.land(ctx, view.Transition{Next: next, Stay: stay, State: state, ForgetReads: true, Also: s.logHistory(nil, u.entry)})
 	if err == nil {
 		s.noteHistory(nil, u.entry)
 	}
@@ -165,8 +170,8 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 // restage returns the layer that shows the present view over the real tree as it was before the
 // commit: the committed changes, with the session's later ones on top.
 func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identity) {
-	committed, later := u.saved, u.withoutWaypoints()
-	then, now := committed.Mapping(), u.layer.Mapping()
+	committed, later := u.saved, u.WithoutWaypoints()
+	then, now := committed.Mapping(), u.Layer.Mapping()
 	next, stay = &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: maps.Clone(committed.Bases)}, map[string]realtree.Identity{}
 	for path, base := range later.Bases {
 		if before := then.Real(path); before != "" && committed.Nodes[path] == nil && next.Bases[before] == nil {
@@ -188,7 +193,9 @@ func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identit
 	maps.Copy(next.Nodes, later.Nodes)
 	for path, record := range committed.Nodes {
 		inView := now.View(path)
-		if over := next.Nodes[inView]; later.Bases[path] == nil && now.Real(inView) == path && (over == nil || over.Soft) && !u.deletedAbove(path) {
+		over := next.Nodes[inView]
+		stillShows := later.Bases[path] == nil && now.Real(inView) == path && !u.deletedAbove(path)
+		if stillShows && (over == nil || over.Soft) {
 			next.Nodes[inView], stay[inView] = record, realtree.Identity{}
 		}
 	}
@@ -197,9 +204,9 @@ func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identit
 
 func (u *undoing) deletedAbove(path string) bool {
 	for above := range relpath.Above(path) {
-		if dir := u.byReal[above]; dir != nil && dir.Vacated {
+		if dir := u.ByReal[above]; dir != nil && dir.Vacated {
 			break
-		} else if dir.removesDir() {
+		} else if dir.RemovesDir() {
 			return true
 		}
 	}

@@ -85,11 +85,11 @@ func (s *Store) usedBodies(ctx context.Context) (map[bodies.Hash]bool, error) {
 // Check compares the manifest with the bodies, and the bodies with their hashes. It changes nothing.
 func (s *Store) Check(ctx context.Context) (Report, error) {
 	c := storeCheck{Store: s, verdicts: map[bodies.Hash]error{}}
-	s.landing.Lock()
+	s.realTreeTurn.Lock()
 	if j := s.unfinished; j != nil {
 		c.problem("", "", "an interrupted "+j.operation()+" is not cleaned up", "Restart the daemon; it says what stands in the way.")
 	}
-	s.landing.Unlock()
+	s.realTreeTurn.Unlock()
 	for _, session := range s.allSessions() {
 		if session.throwaway() {
 			continue

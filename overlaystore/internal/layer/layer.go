@@ -171,3 +171,13 @@ func Relocated(path string, moves map[string]string) string {
 	}
 	return path
 }
+
+// UnderFile reports whether something other than a directory stands above a path of the view.
+func (l *Layer) UnderFile(path string) bool {
+	for above := range relpath.Above(path) {
+		if record := l.Nodes[above]; record != nil && !record.IsDir() {
+			return true
+		}
+	}
+	return false
+}

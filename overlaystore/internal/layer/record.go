@@ -128,3 +128,16 @@ func FileMode(mode uint32) fs.FileMode {
 	}
 	return converted
 }
+
+// HasContentOf reports whether the record is known to have the content of a base, which may be nil.
+func (r *Record) HasContentOf(base *Base) bool {
+	switch {
+	case !base.Exists() || r.Type() != base.Type():
+		return false
+	case !r.IsRegular():
+		return r.Target == base.Target && r.Rdev == base.Rdev
+	case r.Borrowed:
+		return r.Seen == base.Identity
+	}
+	return r.Body.Known() && r.Body == base.Hash
+}

@@ -26,12 +26,22 @@ type Transition struct {
 	Also func(*manifest.Batch)
 }
 
-// Exclusively runs work while no request is served. The view must be frozen. work may call install
-// once; if that fails, the view is as it was.
-func (v *View) Exclusively(work func(install func(Transition) error) error) error {
+// Exclusive is a time in which no request is served.
+type Exclusive struct{ v *View }
+
+// Exclude stops serving requests until End. The view must be frozen.
+func (v *View) Exclude() Exclusive {
 	v.mu.Lock()
-	defer v.unlock()
-	return work(v.install)
+	return Exclusive{v}
+}
+
+// End serves requests again.
+func (e Exclusive) End() { e.v.unlock() }
+
+// Install carries out a transition in one durable batch, to which each of also adds. If it fails,
+// the view is as it was.
+func (e Exclusive) Install(t Transition, also ...func(*manifest.Batch)) error {
+	return e.v.install(t, also)
 }
 
 // installation is a transition with a node chosen for each of its paths.
@@ -44,7 +54,7 @@ type installation struct {
 	inos          map[uint64]bool
 }
 
-func (v *View) install(t Transition) error {
+func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 	in := &installation{
 		Transition: t, paths: t.Next.Paths(), before: map[string]*node{}, after: map[string]*node{},
 		records: map[*node]*layer.Record{}, inos: map[uint64]bool{},
@@ -59,6 +69,9 @@ func (v *View) install(t Transition) error {
 
 	v.flush()
 	v.logInstallation(in)
+	for _, add := range also {
+		add(&v.batch)
+	}
 	err := v.Manifest.Commit(&v.batch)
 	v.batch.Reset()
 	if err != nil {

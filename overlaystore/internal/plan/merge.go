@@ -1,4 +1,4 @@
-package overlaystore
+package plan
 
 import (
 	"bytes"
@@ -19,8 +19,8 @@ import (
 // ancestor returns the version that an item merges from: its base, unless real commits newer than
 // the session's pinned HEAD changed the path. Then git in the session may have put the pinned
 // version back without meaning to revert anything, and that version is the ancestor.
-func (c *checker) ancestor(it *item) (*layer.Base, error) {
-	version, changed := c.sv.git.Ancestors[it.Real]
+func (c *checking) ancestor(it *Item) (*layer.Base, error) {
+	version, changed := c.Ancestors[it.Real]
 	if !changed {
 		return it.Old(), nil
 	}
@@ -37,10 +37,11 @@ func (c *checker) ancestor(it *item) (*layer.Base, error) {
 		target, err = io.ReadAll(reader)
 		base.Mode, base.Target = unix.S_IFLNK, string(target)
 	} else {
-		base.Hash, err = c.shared.Bodies.PutStream(reader)
+		base.Hash, err = c.Bodies.PutStream(reader)
 	}
 	// Whoever resolved a sync's markers has seen those commits, unless git has since put the file back.
-	if it.Base != nil && it.Base.Marked && it.partner == nil && it.Node != nil && !holds(it.Node, base) {
+	wasMarked := it.Base != nil && it.Base.Marked && it.Partner == nil
+	if wasMarked && it.Node != nil && !it.Node.HasContentOf(base) {
 		base = it.Old()
 	}
 	return base, errors.Join(err, reader.Close())
@@ -48,65 +49,68 @@ func (c *checker) ancestor(it *item) (*layer.Base, error) {
 
 // withoutReverts returns the session's version of a file with all that real commits changed between
 // the pinned version and the base. If that cannot be had, it sets the conflict.
-func (c *checker) withoutReverts(ctx context.Context, o *outcome, pinned, base *layer.Base) (*layer.Record, error) {
+func (c *checking) withoutReverts(ctx context.Context, o *Outcome, pinned, base *layer.Base) (*layer.Record, error) {
 	ours := o.Node
-	if holds(ours, pinned) && base.Type() == ours.Type() {
+	if ours.HasContentOf(pinned) && base.Type() == ours.Type() {
 		ours = new(*ours)
 		ours.Body, ours.Size, ours.Target = base.Hash, base.Size, base.Target
 	}
-	if holds(ours, base) {
+	if ours.HasContentOf(base) {
 		return ours, nil
 	}
-	o.conflict = "changed here, in newer real commits, and in the real tree since"
-	if !ours.IsRegular() || !pinned.IsRegular() || !base.Kept || max(ours.Size, pinned.Size, base.Size) > bodies.MaxText {
+	o.Conflict = "changed here, in newer real commits, and in the real tree since"
+	allAtHand := ours.IsRegular() && pinned.IsRegular() && base.Kept
+	if !allAtHand || max(ours.Size, pinned.Size, base.Size) > bodies.MaxText {
 		return nil, nil
 	}
 	var texts [3][]byte
 	for i, hash := range []bodies.Hash{pinned.Hash, ours.Body, base.Hash} {
 		var err error
-		if texts[i], err = c.shared.Bodies.Read(hash); err != nil || !bodies.IsText(texts[i]) {
+		if texts[i], err = c.Bodies.Read(hash); err != nil || !bodies.IsText(texts[i]) {
 			return nil, err
 		}
 	}
-	merged, err := c.git.Merge(ctx, texts[0], texts[1], texts[2])
+	merged, err := c.Merger.Merge(ctx, texts[0], texts[1], texts[2])
 	if err != nil || len(merged.Conflicts) > 0 {
 		return nil, err
 	}
-	o.conflict = ""
-	return c.withContent(ours, merged.Content)
+	o.Conflict = ""
+	return WithContent(c.Bodies, ours, merged.Content)
 }
 
 // mergeContent merges the session's version of a file with the real file of against, which differs from base.
-func (c *checker) mergeContent(ctx context.Context, o *outcome, ours *layer.Record, base *layer.Base, against *outcome) error {
-	current := against.current
-	if holds(ours, base) && current.Type() == ours.Type() && (!current.IsRegular() || c.hash(against.Real, current).Known()) {
+func (c *checking) mergeContent(ctx context.Context, o *Outcome, ours *layer.Record, base *layer.Base, against *Outcome) error {
+	current := against.Current
+	contentUntouched := ours.HasContentOf(base) && current.Type() == ours.Type()
+	if contentUntouched && (!current.IsRegular() || c.hash(against.Real, current).Known()) {
 		// The session changed only its name or mode, so any content merges.
-		o.result, o.merged = new(*ours), true
-		o.result.Body, o.result.Size, o.result.Target = current.Hash, current.Size, current.Target
+		o.Result, o.Merged = new(*ours), true
+		o.Result.Body, o.Result.Size, o.Result.Target = current.Hash, current.Size, current.Target
 		return nil
 	}
-	o.conflict = bothChanged(base)
+	o.Conflict = bothChanged(base)
 	if !ours.IsRegular() || !current.IsRegular() || base != nil && !base.IsRegular() {
 		return nil
 	}
 	texts, obstacle, err := c.readSides(ours, base, against)
 	if err != nil || obstacle != "" {
-		o.conflict += obstacle
+		o.Conflict += obstacle
 		return err
 	}
-	merged, err := c.git.Merge(ctx, texts.base, texts.session, texts.realTree)
+	merged, err := c.Merger.Merge(ctx, texts.base, texts.session, texts.realTree)
 	switch {
 	case err != nil:
 		return err
 	case len(merged.Conflicts) > 0:
-		if o.marked = merged.Content; base != nil {
-			o.conflict += ", " + describeLines(merged.Conflicts)
+		o.Marked = merged.Content
+		if base != nil {
+			o.Conflict += ", " + describeLines(merged.Conflicts)
 		}
 	case base == nil:
-		o.marked = merged.Content // one side is empty
+		o.Marked = merged.Content // one side is empty
 	default:
-		o.conflict, o.merged = "", true
-		o.result, err = c.withContent(ours, merged.Content)
+		o.Conflict, o.Merged = "", true
+		o.Result, err = WithContent(c.Bodies, ours, merged.Content)
 	}
 	return err
 }
@@ -114,15 +118,15 @@ func (c *checker) mergeContent(ctx context.Context, o *outcome, ours *layer.Reco
 type sides struct{ base, session, realTree []byte }
 
 // readSides returns the three texts, or the end of a sentence that says why they cannot be merged.
-func (c *checker) readSides(node *layer.Record, base *layer.Base, against *outcome) (texts sides, obstacle string, err error) {
+func (c *checking) readSides(node *layer.Record, base *layer.Base, against *Outcome) (texts sides, obstacle string, err error) {
 	const binary = ", and it is binary (or UTF-16), so it cannot be merged"
-	if max(node.Size, against.current.Size) > bodies.MaxText || base != nil && base.Size > bodies.MaxText {
+	if max(node.Size, against.Current.Size) > bodies.MaxText || base != nil && base.Size > bodies.MaxText {
 		return texts, fmt.Sprintf(", and it is too big to merge (over %d MiB)", bodies.MaxText>>20), nil
 	}
-	if texts.session, err = c.shared.Bodies.Read(node.Body); err != nil {
+	if texts.session, err = c.Bodies.Read(node.Body); err != nil {
 		return texts, "", err
 	}
-	fd, stat, err := c.shared.Real.OpenRegular(against.Real)
+	fd, stat, err := c.Real.OpenRegular(against.Real)
 	if err != nil {
 		return texts, ", and the real file cannot be read: " + err.Error(), nil
 	}
@@ -134,13 +138,13 @@ func (c *checker) readSides(node *layer.Record, base *layer.Base, against *outco
 	if !isText || !bodies.IsText(texts.session) {
 		return texts, binary, nil
 	}
-	against.current.Hash = bodies.HashOf(texts.realTree)
+	against.Current.Hash = bodies.HashOf(texts.realTree)
 	switch {
 	case base == nil:
 	case !base.Kept:
 		return texts, ", and there is no earlier text to merge from", nil
 	default:
-		if texts.base, err = c.shared.Bodies.Read(base.Hash); err == nil && !bodies.IsText(texts.base) {
+		if texts.base, err = c.Bodies.Read(base.Hash); err == nil && !bodies.IsText(texts.base) {
 			obstacle = binary
 		}
 	}
@@ -150,7 +154,8 @@ func (c *checker) readSides(node *layer.Record, base *layer.Base, against *outco
 func describeLines(ranges []Lines) string {
 	described := make([]string, len(ranges))
 	for i, lines := range ranges {
-		if described[i] = fmt.Sprint(lines.First); lines.Last > lines.First {
+		described[i] = fmt.Sprint(lines.First)
+		if lines.Last > lines.First {
 			described[i] += fmt.Sprintf("-%d", lines.Last)
 		}
 	}
@@ -161,11 +166,11 @@ func describeLines(ranges []Lines) string {
 }
 
 // hasMarkers reports whether a file still has one of the outer markers that a merge wrote.
-func (c *checker) hasMarkers(record *layer.Record) bool {
+func (c *checking) hasMarkers(record *layer.Record) bool {
 	if !record.IsRegular() || record.Size > 4*bodies.MaxText {
 		return false
 	}
-	content, _ := c.shared.Bodies.Read(record.Body)
+	content, _ := c.Bodies.Read(record.Body)
 	for line := range bytes.Lines(content) {
 		line = bytes.TrimPrefix(bytes.TrimRight(line, "\r\n"), []byte("\uFEFF"))
 		if string(line) == "<<<<<<< session" || string(line) == ">>>>>>> real tree" {

@@ -1,0 +1,68 @@
+package overlaystore
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// viewRules is what version control says about the paths of a session's view.
+type viewRules struct{ session *Session }
+
+func (r viewRules) Ignored(ctx context.Context, paths []string) ([]bool, error) {
+	return r.session.store.git.Ignored(ctx, r.session.Tree(), paths)
+}
+
+func (r viewRules) ClassInGit(path string) plan.Class {
+	switch r.session.store.git.Role(path) {
+	case RoleState:
+		return plan.GitState
+	case RoleGuarded:
+		return plan.Guarded
+	default:
+		return plan.Plain
+	}
+}
+
+func (s *Session) ignoredAmong(ctx context.Context, paths []string) (relpath.Set, error) {
+	return plan.IgnoredAmong(ctx, viewRules{s}, paths)
+}
+
+func (sv *survey) classify(ctx context.Context) error { return sv.Classify(ctx, viewRules{sv.session}) }
+
+func (sv *survey) gitState() GitState {
+	s := sv.session
+	state := GitState{
+		Session: s.name, Positions: maps.Clone(s.view.State().Positions),
+		View: &unmovedTree{Tree: s.Tree(), mapping: sv.Layer.Mapping()}, Base: newPinnedTree(s.store, sv.Layer),
+	}
+	for _, it := range sv.Items {
+		onlyDir := it.IsDir() && it.Kind != TypeChange
+		unseenByGit := it.Kind == "" || it.Real == "" || it.Class == plan.Ignored || onlyDir
+		switch {
+		case unseenByGit:
+		case it.Class == plan.GitState && !slices.Contains(sv.git.Absorbed, it.Real):
+			state.Staged = append(state.Staged, it.Real)
+		default:
+			state.Changed = append(state.Changed, it.Real)
+		}
+	}
+	slices.Sort(state.Staged)
+	slices.Sort(state.Changed)
+	return state
+}
+
+func (sv *survey) inspectGit(ctx context.Context) (err error) {
+	if sv.git, err = sv.session.store.git.Inspect(ctx, sv.gitState()); err != nil {
+		return err
+	}
+	for _, path := range sv.git.Absorbed {
+		if it := sv.ByReal[path]; it != nil {
+			it.Class = plan.GitState
+		}
+	}
+	return nil
+}

@@ -1,0 +1,185 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// Class says when a commit applies an item.
+type Class uint8
+
+// The classes.
+const (
+	Plain    Class = iota
+	Ignored        // when it is named, or ignored files are asked for
+	Guarded        // when it is named
+	GitState       // never as a file: a full commit imports what it means
+)
+
+// Rules is what version control says about the paths of one view.
+type Rules interface {
+	// Ignored answers for each path. A directory's path ends in a slash.
+	Ignored(ctx context.Context, paths []string) ([]bool, error)
+	// ClassInGit gives the class of a real path that has a ".git" component.
+	ClassInGit(path string) Class
+}
+
+const settingsFile = ".stagefs.toml"
+
+// Up to this many paths, one question to git costs less than first asking about directories.
+const fewPaths = 2000
+
+// Classify gives each item its class.
+func (sv *Survey) Classify(ctx context.Context, rules Rules) error {
+	sv.ClassifyByRole(rules)
+	candidates := slices.DeleteFunc(slices.Clone(sv.Items), func(it *Item) bool { return it.Class != Plain || it.Inert() })
+	ignoredDirs, ignoredFiles, err := findIgnored(ctx, rules, candidates)
+	if err != nil {
+		return err
+	}
+	for _, it := range candidates {
+		for above := range relpath.Upward(it.Path) {
+			if ignoredDirs[above] {
+				it.IgnoredTree = above
+			}
+		}
+		if it.IgnoredTree != "" || ignoredFiles[it.Path] {
+			it.Class = Ignored
+		}
+	}
+	sv.Reassess()
+	return nil
+}
+
+// findIgnored asks about the items and the directories above them.
+func findIgnored(ctx context.Context, rules Rules, items []*Item) (ignoredDirs, ignoredFiles relpath.Set, err error) {
+	dirs := relpath.Set{relpath.Top: true}
+	for _, it := range items {
+		dirs.AddAbove(it.Path)
+		if it.IsDir() {
+			dirs[it.Path] = true
+		}
+	}
+	var questions []string
+	for dir := range dirs {
+		if dir != relpath.Top {
+			questions = append(questions, dir+"/")
+		}
+	}
+	ignoredDirs, ignoredFiles = relpath.Set{}, relpath.Set{}
+	ask := func() error {
+		answers, err := IgnoredAmong(ctx, rules, questions)
+		for path := range answers {
+			if dir, isDir := strings.CutSuffix(path, "/"); isDir {
+				ignoredDirs[dir] = true
+			} else {
+				ignoredFiles[path] = true
+			}
+		}
+		questions = nil
+		return err
+	}
+	if len(items) > fewPaths {
+		if err := ask(); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, it := range items {
+		if !it.IsDir() && !ignoredDirs.Covers(relpath.Dir(it.Path)) {
+			questions = append(questions, it.Path)
+		}
+	}
+	return ignoredDirs, ignoredFiles, ask()
+}
+
+// IgnoredAmong returns those of the paths that git ignores. What a new repository has in its .git
+// goes with the repository, whatever its name.
+func IgnoredAmong(ctx context.Context, rules Rules, paths []string) (relpath.Set, error) {
+	found := relpath.Set{}
+	paths = slices.DeleteFunc(slices.Clone(paths), relpath.InGit)
+	if len(paths) == 0 {
+		return found, nil
+	}
+	verdicts, err := rules.Ignored(ctx, paths)
+	for i, isIgnored := range verdicts {
+		if isIgnored {
+			found[paths[i]] = true
+		}
+	}
+	return found, err
+}
+
+// ClassifyByRole tells settings and git's own files from the rest, and asks nothing about what is ignored.
+func (sv *Survey) ClassifyByRole(rules Rules) {
+	mapping := sv.Layer.Mapping()
+	for _, it := range sv.Items {
+		path := it.Real
+		if path == "" && relpath.InGit(it.Path) {
+			path = pathInRealRepository(mapping, it.Path)
+		}
+		switch {
+		case path == settingsFile:
+			it.Class = Guarded
+		case !relpath.InGit(path):
+			it.Class = Plain
+		default:
+			// A repository whose whole directory is deleted goes along with it, as ignored files do.
+			if workTree := sv.removedWorkTree(path); workTree != nil {
+				it.Class, it.IgnoredTree = Ignored, workTree.Path+"/.git"
+			} else {
+				it.Class = rules.ClassInGit(path)
+			}
+		}
+	}
+}
+
+// pathInRealRepository returns the real path that a new name in a .git would have; "" if that .git is new too.
+func pathInRealRepository(mapping *layer.Mapping, path string) string {
+	for above := range relpath.Above(path) {
+		if realDir := mapping.RealDir(above); relpath.InGit(above) && realDir != "" {
+			below, _ := relpath.Below(above, path)
+			return relpath.Join(realDir, below)
+		}
+	}
+	return ""
+}
+
+// removedWorkTree returns the item that removes the work tree whose .git has a real path, or nil.
+func (sv *Survey) removedWorkTree(path string) *Item {
+	for above := range relpath.Upward(path) {
+		if dir, name := relpath.Split(above); name == ".git" && sv.ByReal[dir].RemovesDir() {
+			return sv.ByReal[dir]
+		}
+	}
+	return nil
+}
+
+// spreadClasses settles what one item's class means for others.
+func (sv *Survey) spreadClasses() {
+	// A rename is ignored only if both of its names are.
+	for _, it := range sv.Items {
+		other := cmp.Or(it.Partner, it.Tied)
+		if other != nil && it.Class == Plain && other.Class == Ignored {
+			other.Class, other.IgnoredTree = Plain, ""
+		} else if other != nil && it.Class == Ignored && other.Class == Plain {
+			it.Class, it.IgnoredTree = Plain, ""
+		}
+	}
+	// git does not see a new directory that has only ignored files in it.
+	hasIgnored, hasOther := relpath.Set{}, relpath.Set{}
+	for _, it := range slices.Backward(sv.Items) {
+		if it.Kind == Added && it.Class == Plain && hasIgnored[it.Path] && !hasOther[it.Path] {
+			it.Class = Ignored
+		}
+		if it.Kind != "" && it.Class == Ignored {
+			hasIgnored[relpath.Dir(it.Path)] = true
+		} else if it.Kind != "" {
+			hasOther[relpath.Dir(it.Path)] = true
+		}
+	}
+}
