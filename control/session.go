@@ -88,6 +88,14 @@ type MountResult struct {
 	Mount
 	// UnstagedDirs are git directories outside the workspace. Writes to them are not staged.
 	UnstagedDirs List[Path] `json:"unstaged_dirs"`
+	// LostIncludes are files of git settings that apply at the project's path, and not at the mount's.
+	LostIncludes List[GitInclude] `json:"lost_includes"`
+}
+
+// GitInclude is a file that an includeIf section of git's configuration brings in.
+type GitInclude struct {
+	Condition string `json:"condition"`
+	File      Path   `json:"file"`
 }
 
 // Mount calls session.mount.

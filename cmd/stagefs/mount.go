@@ -33,6 +33,10 @@ func (a *app) mountCommand() *cobra.Command {
 			for _, dir := range mounted.UnstagedDirs {
 				a.warnf("warning: the git directory %s lies outside the workspace, so git's writes to it are not staged", dir.Display())
 			}
+			for _, include := range mounted.LostIncludes {
+				a.warnf("warning: git does not read %s in the mount, because its includeIf asks for %q; to have it read, run `git config --global --add %q %q`",
+					include.File.Display(), include.Condition, "includeIf.gitdir:"+string(mounted.Path)+"/.path", string(include.File))
+			}
 			if !a.json && !isTerminal(a.stdout) {
 				// A script needs the very bytes.
 				_, err := a.stdout.Write([]byte(mounted.Path + "\n"))

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"slices"
 
 	"stagefs/control"
 	"stagefs/control/internal/views"
+	"stagefs/gitctl"
 	"stagefs/overlaystore"
 )
 
@@ -148,7 +150,19 @@ func (c *conn) mount(ctx context.Context, params control.MountParams) (control.M
 	if err != nil {
 		return control.MountResult{}, err
 	}
-	return control.MountResult{Mount: mounted, UnstagedDirs: wirePaths(c.git.OutsideGitDirs())}, nil
+	if session, err := c.ensuring(name)(); err == nil {
+		session.Settle()
+	}
+	lost, err := c.git.LostIncludes(ctx, string(mounted.Path))
+	if err != nil {
+		log.Print(err) // the mount works all the same
+	}
+	return control.MountResult{
+		Mount: mounted, UnstagedDirs: wirePaths(c.git.OutsideGitDirs()),
+		LostIncludes: convert(lost, func(include gitctl.Include) control.GitInclude {
+			return control.GitInclude{Condition: include.Condition, File: control.Path(include.File)}
+		}),
+	}, nil
 }
 
 func (c *conn) unmount(ctx context.Context, params control.SessionParams) (control.UnmountResult, error) {

@@ -56,10 +56,16 @@ func (a Access) lookup(dir uint64, name string, old *oldPages) (Attr, error) {
 		return Attr{}, unix.ENAMETOOLONG
 	}
 	e := v.child(d, name)
+	if e == nil {
+		if n := a.monitorOffFile(d, name); n != nil {
+			a.retain(n)
+			return a.shownAttr(n), nil
+		}
+	}
 	if e == nil || a.withholds(e) {
 		return Attr{Volatile: v.promiseBriefly(v.volatile(d) || !a.promiseAbsent(d, name))}, v.pendingErrand()
 	}
-	if err := v.prepareMtime(e.node); err != nil {
+	if err := a.prepareAttr(e.node); err != nil {
 		return Attr{}, err
 	}
 	a.retain(e.node)
@@ -118,7 +124,7 @@ func (a Access) getAttr(id uint64, old *oldPages) (Attr, error) {
 	case v.volatile(parent) && v.mirrors(n), v.maybeLinkedUnwatched(n):
 		v.refresh(parent, n.name(), false)
 	}
-	if err := v.prepareMtime(n); err != nil {
+	if err := a.prepareAttr(n); err != nil {
 		return Attr{}, err
 	}
 	return a.freshAttr(n, old), nil
@@ -214,7 +220,7 @@ func (a Access) ReadDir(dir, offset uint64, retain bool, emit func(name string, 
 				}
 				continue
 			}
-			if err := v.prepareMtime(e.node); err != nil {
+			if err := a.prepareAttr(e.node); err != nil {
 				return err
 			}
 			ended = false

@@ -50,6 +50,9 @@ func (c AttrChange) applyTo(meta layer.Meta) layer.Meta {
 func (a Access) SetAttr(id uint64, change AttrChange) (Attr, error) {
 	v := a.v
 	if change.Size != nil {
+		if err := a.absorbAddendum(id); err != nil {
+			return Attr{}, err
+		}
 		if err := a.truncate(id, *change.Size); err != nil {
 			return Attr{}, err
 		}
@@ -84,7 +87,7 @@ func (a Access) setAttr(id uint64, change AttrChange) (Attr, error) {
 		v.stage(n)
 	default:
 		// A new ctime would only make git hash the file again.
-		return v.attr(n), nil
+		return a.shownAttr(n), nil
 	}
 	if change.Atime != nil {
 		n.Atime = *change.Atime
@@ -95,7 +98,7 @@ func (a Access) setAttr(id uint64, change AttrChange) (Attr, error) {
 	n.Ctime = now()
 	v.save(n)
 	a.changedNode(n, Attributes)
-	return v.attr(n), nil
+	return a.shownAttr(n), nil
 }
 
 // Access control lists are kept, but cannot be seen or set: the kernel would not enforce them, and

@@ -32,6 +32,7 @@ func (v *View) Settle() {
 		v.queue.Overflow()
 	}
 	v.rescanStaged(v.root, true)
+	v.recheckMonitors()
 	expiry := v.shortUntil
 	v.endChange()
 

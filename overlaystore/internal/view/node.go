@@ -42,6 +42,7 @@ type node struct {
 	workShared bool
 	// ignoreKnown says that ignored has been asked of the policy.
 	ignoreKnown, ignored bool
+	addendum             addendum
 
 	io sync.Mutex // held while the content is changed or sealed
 }

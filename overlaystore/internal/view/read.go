@@ -121,6 +121,9 @@ func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
+	if text, past := a.addendumOf(id), offset+int64(count)-size; err == nil && past >= 0 && past < int64(len(text)) {
+		count += copy(buffer[count:], text[past:])
+	}
 	return count, err
 }
 
@@ -131,8 +134,14 @@ func (a Access) FindData(id uint64, offset int64, hole bool) (int64, error) {
 		return 0, err
 	}
 	defer file.Release()
-	if offset >= size {
+	end := size + int64(len(a.addendumOf(id)))
+	switch {
+	case offset >= end:
 		return 0, unix.ENXIO
+	case end > size && hole:
+		return end, nil
+	case end > size:
+		return offset, nil
 	}
 	if hole {
 		return unix.Seek(file.FD, offset, unix.SEEK_HOLE)

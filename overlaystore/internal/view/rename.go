@@ -21,6 +21,13 @@ func (a Access) Rename(fromDir uint64, oldName string, toDir uint64, newName str
 		return unix.EINVAL
 	}
 	v := a.v
+	var old oldPages
+	defer old.drop(v)
+	if isConfigName(newName) && v.hasAddenda.Load() {
+		if err := a.dropMonitorOffSection(fromDir, oldName, &old); err != nil {
+			return err
+		}
+	}
 	if err := v.beginChange(false); err != nil {
 		return err
 	}
@@ -184,6 +191,7 @@ func (a Access) moved(m move, n *node) {
 	at := now()
 	n.Ctime = at
 	a.v.save(n)
+	a.v.reconsiderAddendum(m, n)
 	a.v.touchDir(m.from, at)
 	a.v.touchDir(m.to, at)
 	// The kernel moves a name with the life that it was given.

@@ -29,7 +29,7 @@ func (p *oldPages) add(n *node) { *p = append(*p, Notice{What: Content, Node: n.
 
 // freshAttr is attr, and adds to old a volatile file whose real content has changed.
 func (a Access) freshAttr(n *node, old *oldPages) Attr {
-	attr := a.v.attr(n)
+	attr := a.shownAttr(n)
 	if n.oldPages && attr.Volatile && a.source == FromMount {
 		n.oldPages = false
 		old.add(n)

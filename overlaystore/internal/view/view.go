@@ -62,6 +62,8 @@ type View struct {
 	revision  atomic.Uint64
 	supply    workSupply
 	hardLinks hardLinks
+	// hasAddenda says that some file has had an addendum.
+	hasAddenda atomic.Bool
 	// lostWrite is told, with mu held, of the first write to each displaced file.
 	lostWrite func(path string)
 	// background is the refilling of supply.
@@ -97,6 +99,8 @@ type View struct {
 	// errand is what the current attempt of withErrands asks for, and found what earlier ones got.
 	errand errand
 	found  findings
+	// checkedConfigs has the files that the MonitorPolicy was asked about.
+	checkedConfigs []*node
 	// unkept has the real paths whose text endChange is to keep.
 	unkept []string
 	// closed refuses further requests; destroyed also keeps everything out of the log.

@@ -126,6 +126,11 @@ func (v *View) retryWithSpace(attempt func() error) error {
 // Write writes data at an offset, and says how much of it.
 func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions) (int, error) {
 	v := a.v
+	if !options.Append {
+		if err := a.absorbAddendum(id); err != nil {
+			return 0, err
+		}
+	}
 	modeChanged := false
 	defer func() {
 		if modeChanged {

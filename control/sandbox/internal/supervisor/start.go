@@ -54,7 +54,7 @@ func start(plan Plan) (pid int, err error) {
 		return 0, NoDirectoryError(fmt.Sprintf("cannot enter %q in the view of session %s: %v", plan.Dir, plan.Session, err))
 	}
 	defer func() { _ = unix.Chdir("/") }()
-	if err := errors.Join(describeRun(plan, dir), pnpm.KeepStore(top, dir, plan.Argv[0])); err != nil {
+	if err := errors.Join(describeRun(plan, dir), turnOffFileMonitor(plan), pnpm.KeepStore(top, dir, plan.Argv[0])); err != nil {
 		return 0, err
 	}
 	return execute(plan)
@@ -95,6 +95,17 @@ func describeRun(plan Plan, dir string) error {
 		return errors.Join(err, os.Setenv("PWD", dir))
 	}
 	return err
+}
+
+// turnOffFileMonitor keeps git from asking a monitor of the real tree about the view. The view does
+// so too, but knows only the daemon's environment and the real repositories. GIT_CONFIG_KEY_n would
+// not do: Codex drops variables that have KEY in their name, and git then fails.
+func turnOffFileMonitor(plan Plan) error {
+	const variable, setting = "GIT_CONFIG_PARAMETERS", "'core.fsmonitor='"
+	if plan.Mount == plan.Workspace || strings.HasSuffix(os.Getenv(variable), setting) {
+		return nil
+	}
+	return os.Setenv(variable, strings.TrimSpace(os.Getenv(variable)+" "+setting))
 }
 
 // forking is held while the command is being started, and for good once the start is abandoned.
