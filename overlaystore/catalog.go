@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -255,7 +256,7 @@ func (s *Store) Remove(ctx context.Context, name string, force bool) error {
 				return err
 			}
 			if sv.hasWork() {
-				return newError(ErrRefused, "Commit them, or remove the session with `stagefs session rm --force`.",
+				return newError(ErrRefused, fmt.Sprintf("Commit them, or remove the session with `stagefs session rm --force %q`.", name),
 					"the session %q has pending changes; it was not removed", name)
 			}
 		}

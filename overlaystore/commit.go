@@ -96,7 +96,7 @@ func (s *Session) planCommit(ctx context.Context, options CommitOptions, also de
 	sc := plan.ScopeOf(options.AllPaths())
 	sv, thaw, err := s.frozenSurvey(ctx, func(sv *survey, it *plan.Item) bool {
 		imported := it.Class == plan.GitState && sc.Whole
-		ignoredButAsked := it.Class == plan.Ignored && sc.Covers(it) && (options.Ignored || sc.Names(it))
+		ignoredButAsked := it.Class == plan.Ignored && sc.Covers(it) && sc.Asks(it, options.Ignored)
 		return sealsForCommit(sv, it) || imported || ignoredButAsked || also != nil && also(sv, it)
 	})
 	if err != nil {
@@ -114,6 +114,7 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 	if err := p.checkKnown(p.options.Paths); err != nil {
 		return err
 	}
+	p.NameScratch(plan.ScopeOf(p.options.Paths))
 	chosen, err := p.chosen(p.options.Choices)
 	if err != nil {
 		return err

@@ -22,7 +22,7 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 		return nil, err
 	}
 	sc := plan.ScopeOf(selection.Paths)
-	asked := func(it *plan.Item) bool { return it.Class != plan.Ignored || selection.Ignored || sc.Names(it) }
+	asked := func(it *plan.Item) bool { return it.Class != plan.Ignored || sc.Asks(it, selection.Ignored) }
 	err = s.operate(func() error {
 		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool {
 			return listed(sv, it) || it.Class == plan.Ignored && asked(it)

@@ -31,7 +31,13 @@ func (s *Session) ignoredAmong(ctx context.Context, paths []string) (relpath.Set
 	return plan.IgnoredAmong(ctx, viewRules{s}, paths)
 }
 
-func (sv *survey) classify(ctx context.Context) error { return sv.Classify(ctx, viewRules{sv.session}) }
+func (sv *survey) classify(ctx context.Context) error {
+	if err := sv.Classify(ctx, viewRules{sv.session}); err != nil {
+		return err
+	}
+	sv.MarkScratch(sv.session.store.scratch)
+	return nil
+}
 
 func (sv *survey) gitState() GitState {
 	s := sv.session

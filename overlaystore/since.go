@@ -25,7 +25,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		}
 		omitted := plan.ScopeOf(checkpoint.Omitted).Named
 		asked := func(sv *survey, it *plan.Item) bool {
-			return it.Class != plan.Ignored || (selection.Ignored || sc.Names(it)) && (!omitted[it.IgnoredTree] || !sv.Loose(it))
+			return it.Class != plan.Ignored || sc.Asks(it, selection.Ignored) && (!omitted[it.IgnoredTree] || !sv.Loose(it))
 		}
 		now, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool {
 			return listed(sv, it) || it.Class == plan.Ignored && asked(sv, it)

@@ -27,6 +27,9 @@ type Options struct {
 	// Root is the real tree. Dir is the state directory, which is created if it is missing.
 	Root, Dir string
 	Git       Git
+	// Scratch, if set, is called for each look at a session that has ignored changes. Its rule picks
+	// those that are caches, which are not listed, merged or committed unless they are named.
+	Scratch func() func(path string, isDir bool) bool
 	// FailPoint, if set, is called at each step of commit, undo and recovery, and in sync. It lets a
 	// test stop the process there, or fail the step.
 	FailPoint func(name string) error
@@ -34,10 +37,11 @@ type Options struct {
 
 // Store is the sessions of one workspace.
 type Store struct {
-	shared view.Shared
-	dir    string
-	git    Git
-	site   *transaction.Site
+	shared  view.Shared
+	dir     string
+	git     Git
+	scratch func() func(path string, isDir bool) bool
+	site    *transaction.Site
 
 	// operations is held shared by every operation on a session, and exclusively by GC and Close.
 	operations sync.RWMutex
@@ -55,7 +59,7 @@ type Store struct {
 
 // Open opens a store, and finishes or rolls back a commit that was interrupted.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	s := &Store{dir: options.Dir, git: options.Git, sessions: map[uint64]*Session{}}
+	s := &Store{dir: options.Dir, git: options.Git, scratch: options.Scratch, sessions: map[uint64]*Session{}}
 	s.shared.Policy, s.shared.Files = options.Git, fdcache.New()
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, s.explain(err)

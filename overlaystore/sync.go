@@ -17,7 +17,8 @@ import (
 func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 	// A new ignored tree has nothing to merge with.
 	relevant := func(_ *survey, it *plan.Item) bool {
-		return it.Class != plan.GitState && (it.IgnoredTree == "" || it.Base != nil && it.Node != nil && s.store.hasChanged(it))
+		return it.Class != plan.GitState && !it.IsScratch() &&
+			(it.IgnoredTree == "" || it.Base != nil && it.Node != nil && s.store.hasChanged(it))
 	}
 	err = s.rewriteFrozen(ctx, relevant, func(sv *survey) error {
 		selected := map[*plan.Item]bool{}

@@ -96,7 +96,8 @@ func (s *Store) Check(ctx context.Context) (Report, error) {
 		}
 		c.report.Sessions++
 		if err := session.load(); err != nil {
-			c.problem(session.name, "", err.Error(), "Other sessions are not affected. `stagefs session rm --force` removes this one.")
+			c.problem(session.name, "", err.Error(),
+				fmt.Sprintf("Other sessions are not affected. `stagefs session rm --force %q` removes this one.", session.name))
 			continue
 		}
 		err := session.operate(func() error { c.checkSession(session); return ctx.Err() })

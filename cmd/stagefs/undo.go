@@ -29,7 +29,7 @@ func (a *app) undoCommand() *cobra.Command {
 
 func describeUndo(p *page, result control.UndoResult) {
 	if len(result.UndonePaths) == 0 {
-		p.linef("Took back the %s in session %s, which had changed no file.", result.Operation, result.Session)
+		p.linef("Took back the %s in session %s.", result.Operation, result.Session)
 	} else {
 		p.linef("Took back the %s of %s in session %s:", result.Operation, count(len(result.UndonePaths), "change"), result.Session)
 		p.allPaths(result.UndonePaths)

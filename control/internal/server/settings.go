@@ -2,9 +2,11 @@ package server
 
 import (
 	"context"
+	"os"
 
 	"stagefs/control"
 	"stagefs/control/internal/settings"
+	"stagefs/gitctl"
 )
 
 func settingsMethods() []method {
@@ -14,6 +16,17 @@ func settingsMethods() []method {
 // loadSettings reads the settings files. env comes from conn.callerEnv.
 func (s *Server) loadSettings(env []string) (settings.Settings, error) {
 	return settings.Load(s.workspace.Root, env)
+}
+
+// scratchRule falls back on the defaults while a settings file is broken, so that status works then.
+// Commit reports the file.
+func (s *Server) scratchRule() func(path string, isDir bool) bool {
+	loaded, err := s.loadSettings(os.Environ())
+	if err != nil {
+		loaded = settings.Settings{}
+	}
+	rule, _ := gitctl.PatternRule(loaded.ScratchPatterns()) // Load has checked them
+	return rule
 }
 
 func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) (control.RunSettings, error) {

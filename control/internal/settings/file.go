@@ -81,7 +81,8 @@ func (f file) read(opened *os.File, err error) (file, error) {
 func (f file) decode(into *Settings) error {
 	err := toml.NewDecoder(bytes.NewReader(f.text)).DisallowUnknownFields().Decode(into)
 	if err == nil {
-		return cmp.Or(f.checkDuration("agent.timeout", into.Agent.Timeout), f.checkDuration("agent.check-timeout", into.Agent.CheckTimeout))
+		return cmp.Or(f.checkScratch(into.Scratch),
+			f.checkDuration("agent.timeout", into.Agent.Timeout), f.checkDuration("agent.check-timeout", into.Agent.CheckTimeout))
 	}
 	problem, located := errors.AsType[*toml.DecodeError](err)
 	if !located {

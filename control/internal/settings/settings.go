@@ -23,8 +23,12 @@ type Settings struct {
 	// Check is the shell command that gates a commit which names none.
 	Check             string `toml:"check"`
 	AllowRemoteWrites bool   `toml:"allow_remote_writes"`
-	Run               Run    `toml:"run"`
-	Agent             Agent  `toml:"agent"`
+	// Scratch has gitignore patterns for the caches among ignored files. See ScratchPatterns.
+	Scratch []string `toml:"scratch"`
+	Run     Run      `toml:"run"`
+	Agent   Agent    `toml:"agent"`
+
+	noDefaultScratch bool
 }
 
 // Run has the flags of run and shell.
@@ -93,6 +97,7 @@ func Load(root string, env []string) (Settings, error) {
 			fmt.Sprintf("%s: %s would widen what a process may reach, which a project's file cannot do", projectFile.name(), key),
 			"Remove the key. To have it, use the flag, or put it in your own ~/.config/stagefs/config.toml.")
 	}
+	merged.addScratch(user.Scratch, project.Scratch)
 	merged.Run.Hide = slices.Concat(user.Run.Hide, project.Run.Hide)
 	merged.Agent.Hide = slices.Concat(user.Agent.Hide, project.Agent.Hide)
 	merged.Run.Confine = merged.Run.Confine || len(user.Run.Allow) > 0

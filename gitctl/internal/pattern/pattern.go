@@ -190,6 +190,17 @@ func (l List) Match(path string, isDir bool) string {
 	return ""
 }
 
+// Picks is Match for a path that is known to lie in no directory that matches.
+func (l List) Picks(path string, isDir bool) bool {
+	names := strings.Split(path, "/")
+	for _, p := range slices.Backward(l) {
+		if p.matches(names, isDir) {
+			return !p.negated
+		}
+	}
+	return false
+}
+
 func (p pattern) matches(names []string, isDir bool) bool {
 	return (isDir || !p.dirOnly) && wildcard(len(p.segments), len(names),
 		func(i int) bool { return p.segments[i].deep },

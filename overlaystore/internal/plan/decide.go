@@ -26,7 +26,8 @@ func (c *checking) decide(ctx context.Context, o *Outcome) (err error) {
 	if cause := c.unreadable[o.Real]; cause != nil && o.Conflict != "" {
 		o.Conflict = "the real file cannot be read to compare it: " + cause.Error()
 	}
-	if err == nil && o.Conflict != "" && c.Force {
+	cacheGoesAlong := o.Node == nil && o.IsScratch()
+	if err == nil && o.Conflict != "" && (c.Force || cacheGoesAlong) {
 		o.takeSessionSide()
 	}
 	return err

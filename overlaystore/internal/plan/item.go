@@ -32,6 +32,8 @@ type Item struct {
 	IgnoredTree string
 	// Lost says why its content cannot be had; empty if it can.
 	Lost string
+	// scratchRoot is the outermost cache that it is, or lies in.
+	scratchRoot string
 }
 
 func (it *Item) netEffect() Kind {

@@ -27,11 +27,11 @@ func (l Line) Members() []*Item {
 const fewExisting = 10
 
 // List picks the lines that stand for the given items, sorted by path. A directory that is added or
-// deleted is left to the files in it. With all set, nothing is folded.
+// deleted is left to the files in it, and caches are left out. With all set, nothing is folded.
 func List(items []*Item, all bool) []Line {
 	items = slices.DeleteFunc(slices.Clone(items), func(it *Item) bool {
 		oldName := it.Node == nil && (it.Vacated || it.Partner != nil)
-		return it.Kind == "" || it.Class == GitState || oldName
+		return it.Kind == "" || it.Class == GitState || oldName || it.IsScratch()
 	})
 	existing := map[string]int{}
 	spokenFor, spokenForIgnored := relpath.Set{}, relpath.Set{}

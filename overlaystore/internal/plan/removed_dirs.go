@@ -37,7 +37,7 @@ func (c *checking) checkRemovedDirs() error {
 			case accountedFor:
 			case dir.Node == nil && (stays || c.Spare):
 				dir.Write = false
-			case c.Force:
+			case c.Force, c.sv.isScratchIn(dir.Item, path, entry.IsDir()):
 				if err := c.removeStranger(dir, path); err != nil {
 					return err
 				}

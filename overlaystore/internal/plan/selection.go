@@ -62,6 +62,11 @@ func (sc Scope) Names(it *Item) bool {
 	return false
 }
 
+// Asks reports whether an ignored item is wanted, where allIgnored asks for them without their names.
+func (sc Scope) Asks(it *Item, allIgnored bool) bool {
+	return (allIgnored || sc.Names(it)) && (!it.IsScratch() || sc.namesScratch(it))
+}
+
 // itemSet is a set that grows until it holds all that its members need.
 type itemSet struct {
 	has     map[*Item]bool
@@ -115,7 +120,7 @@ func (sv *Survey) ToCommit(selection Selection) map[*Item]bool {
 		case it.IsSoft():
 			return false
 		case it.Class == Ignored:
-			return selection.Ignored || sc.Names(it)
+			return sc.Asks(it, selection.Ignored)
 		case it.Class == Guarded:
 			return sc.Named[it.Path] || it.Kind == ""
 		}

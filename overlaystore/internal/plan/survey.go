@@ -14,6 +14,8 @@ type Survey struct {
 	Items []*Item
 	// ByPath is keyed by path in the view, and ByReal by real path.
 	ByPath, ByReal map[string]*Item
+
+	scratchRule ScratchRule
 }
 
 // NewSurvey compares each slot of a layer with its base. Every item is Plain until Classify.
