@@ -71,6 +71,8 @@ type project struct {
 	session *overlaystore.Session
 	// failPoint, if set, is asked at each failure point.
 	failPoint func(name string) error
+	// unmovableDirs has the real tree refuse to rename a directory.
+	unmovableDirs bool
 	// wrapGit, if set, stands between git and the store from the next reopen on.
 	wrapGit func(*gitctl.Workspace) overlaystore.Git
 }
@@ -127,6 +129,9 @@ func (p *project) options() overlaystore.Options {
 		options.Git = p.wrapGit(p.git)
 	}
 	options.FailPoint = func(name string) error {
+		if name == "rename-directory" && p.unmovableDirs {
+			return syscall.EXDEV
+		}
 		if p.failPoint == nil {
 			return nil
 		}

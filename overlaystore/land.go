@@ -94,6 +94,7 @@ func (s *Store) keepReal(path string, expected *layer.Base) (hash bodies.Hash, s
 // the end of land. docs/landing.md gives the order of writes, and what a crash leaves at each.
 type landing struct {
 	session *Session
+	changes []*transaction.Change
 	files   *transaction.Transaction
 	journal *journal
 }
@@ -107,7 +108,11 @@ func (s *Session) build(ctx context.Context, outcomes []*plan.Outcome, j *journa
 			changes = append(changes, &transaction.Change{Path: o.Path, Real: o.Real, Old: o.Current, New: o.Result, Source: o.Source, LinkTo: o.LinkTo})
 		}
 	}
-	l := &landing{session: s, files: s.store.site.Plan(changes), journal: j}
+	return s.buildChanges(ctx, changes, j)
+}
+
+func (s *Session) buildChanges(ctx context.Context, changes []*transaction.Change, j *journal) (*landing, error) {
+	l := &landing{session: s, changes: changes, files: s.store.site.Plan(changes), journal: j}
 
 	// The temporary names are durable before they are made, so that recovery can find them.
 	if err := s.store.record(j, l.files.Journal); err != nil {
@@ -126,7 +131,34 @@ func (s *Session) build(ctx context.Context, outcomes []*plan.Outcome, j *journa
 
 // land puts the built files in place and installs the transition, as one step that either happens
 // or does not.
-func (l *landing) land(ctx context.Context, transition view.Transition) (err error) {
+func (l *landing) land(ctx context.Context, transition view.Transition) error {
+	store := l.session.store
+	if err := l.attempt(ctx, transition); !errors.Is(err, transaction.ErrUnmovable) || store.unfinished != nil {
+		return err
+	}
+
+	// All is as it was. The second attempt copies the directories that the first would have moved.
+	changes, err := store.site.MovesAsCopies(ctx, l.changes, func(path string, file *layer.Base) (err error) {
+		file.Hash, _, err = store.keepReal(path, file)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	again, err := l.session.buildChanges(ctx, changes, l.journal)
+	if err != nil {
+		return err
+	}
+	for path, identity := range transition.Stay {
+		if placed, built := again.files.Placed[path]; built {
+			identity.Ino = placed.Ino
+			transition.Stay[path] = identity
+		}
+	}
+	return again.attempt(ctx, transition)
+}
+
+func (l *landing) attempt(ctx context.Context, transition view.Transition) (err error) {
 	store := l.session.store
 	defer func() { err = l.end(ctx, err) }()
 

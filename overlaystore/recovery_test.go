@@ -29,7 +29,7 @@ const victimCommand = "be-killed"
 
 // runVictim opens a project's store, runs an operation, and kills itself at a failure point.
 func runVictim(args []string) {
-	p := &project{top: args[0], root: args[1]}
+	p := &project{top: args[0], root: args[1], unmovableDirs: args[5] == "true"}
 	hit, _ := strconv.Atoi(args[4])
 	p.failPoint = onHit(args[3], hit, func() error { return syscall.Kill(os.Getpid(), syscall.SIGKILL) })
 	ctx := context.Background()
@@ -66,7 +66,7 @@ func onHit(point string, hit int, act func() error) func(string) error {
 // and died there. The store must be closed.
 func (p *project) killAt(operation, point string, hit int) (killed bool) {
 	p.t.Helper()
-	victim := exec.Command("/proc/self/exe", victimCommand, p.top, p.root, operation, point, strconv.Itoa(hit))
+	victim := exec.Command("/proc/self/exe", victimCommand, p.top, p.root, operation, point, strconv.Itoa(hit), strconv.FormatBool(p.unmovableDirs))
 	victim.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	output, err := victim.CombinedOutput()
 	if err != nil && err.Error() != "signal: killed" {
@@ -131,15 +131,16 @@ func TestAKilledRecoveryIsTakenUpAgain(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, everyKindBase)
 	p.stage(everyKindEdit)
-	p.wantRecoveryToSurviveKills()
+	p.wantRecoveryToSurviveKills("swapped", 1)
 }
 
-func (p *project) wantRecoveryToSurviveKills() {
+// wantRecoveryToSurviveKills kills a commit at one point, and its recovery at each step.
+func (p *project) wantRecoveryToSurviveKills(point string, commitHit int) {
 	p.t.Helper()
 	before, view := p.real().String(), p.view().String()
 	for hit, killed := 1, true; killed; hit++ {
 		p.close()
-		wantEqual(p.t, "the commit was killed", p.killAt("commit", "swapped", 1), true)
+		wantEqual(p.t, "the commit was killed", p.killAt("commit", point, commitHit), true)
 		killed = p.killAt("recover", "roll-back", hit)
 		wantEqual(p.t, "a recovery was killed", killed || hit > 1, true)
 		p.open()

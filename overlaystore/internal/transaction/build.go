@@ -244,10 +244,18 @@ func (s *Site) matches(path string, stat realtree.Stat, item Item, reread bool) 
 	if stat.IsDir() || item.Mode&unix.S_IFMT == unix.S_IFDIR {
 		return stat.Mode&unix.S_IFMT == item.Mode&unix.S_IFMT
 	}
-	if stat.Ino != item.Ino || stat.Mode != item.Mode || stat.Size != item.Size || stat.Mtime != item.Mtime {
+	if stat.Mode != item.Mode || stat.Size != item.Size || stat.Mtime != item.Mtime {
 		return false
 	}
-	if !reread || !item.Hash.Known() || item.Size > bodies.MaxText {
+	// overlayfs may give a file of its lower layer another inode as it is renamed. Its content decides then.
+	sameInode := stat.Ino == item.Ino
+	switch {
+	case !sameInode && item.Target != "":
+		target, _ := s.Real.Readlink(path)
+		return target == item.Target
+	case !item.Hash.Known():
+		return sameInode
+	case sameInode && (!reread || item.Size > bodies.MaxText):
 		return true
 	}
 	fd, _, err := s.Real.OpenRegular(path)

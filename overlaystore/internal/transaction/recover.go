@@ -25,6 +25,9 @@ func (s *Site) RollBack(j *Journal) error {
 			if err := s.takeBack(j, step); err != nil {
 				return failedAt(step.Path, err)
 			}
+			if err := s.closeDirs(step); err != nil {
+				return failedAt(step.Path, err)
+			}
 		}
 	}
 	for _, step := range j.Steps {
@@ -90,21 +93,35 @@ func (s *Site) takeBack(j *Journal, step *Step) error {
 	if aside == "" {
 		return s.rebuild(step)
 	}
-	err = s.move(aside, step.Path)
-	if realtree.Absent(err) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
-		return s.rescue(j, aside, step.Path)
+	if whole, err := s.moveInto(aside, step.Path); whole || err != nil {
+		return err
 	}
-	return err
+	return s.rescue(j, aside, step.Path)
 }
 
-// rebuild makes what a step displaced again from the bodies, if nothing is left of it: after a crash
+// missing returns the part of what a step displaced that is not at its path, with the directories.
+func (s *Site) missing(step *Step) (items []Item, err error) {
+	anyMissing := false
+	for _, item := range step.Displaced {
+		stat, err := s.Real.Lstat(relpath.Join(step.Path, item.Path))
+		if err != nil || item.isDir() && stat.Exists() && !stat.IsDir() {
+			return nil, err // the owner has put something else there
+		}
+		if !stat.Exists() || item.isDir() {
+			items, anyMissing = append(items, item), anyMissing || !stat.Exists()
+		}
+	}
+	if !anyMissing {
+		return nil, nil
+	}
+	return items, nil
+}
+
+// rebuild makes what a step displaced again from the bodies, as far as it has gone: after a crash
 // the temporary names look like junk, and git clean removes them.
 func (s *Site) rebuild(step *Step) error {
 	parent, err := s.Real.Lstat(relpath.Dir(step.Path))
 	if err != nil || step.Displaced == nil || step.waiting || parent.Ino != step.Parent {
-		return err
-	}
-	if stat, err := s.Real.Lstat(step.Path); err != nil || stat.Exists() {
 		return err
 	}
 	// Under the name that the next attempt clears away, so that a crash leaves no half of a file.
@@ -112,8 +129,12 @@ func (s *Site) rebuild(step *Step) error {
 	if err := s.removeAll(draft); err != nil {
 		return err
 	}
+	missing, err := s.missing(step)
+	if missing == nil {
+		return err
+	}
 	unsynced := relpath.Set{}
-	for _, item := range step.Displaced {
+	for _, item := range missing {
 		path := relpath.Join(draft, item.Path)
 		record := &layer.Record{
 			Meta: layer.Meta{Mode: item.Mode, UID: parent.UID, GID: parent.GID, Target: item.Target},
@@ -130,7 +151,10 @@ func (s *Site) rebuild(step *Step) error {
 		return err
 	}
 	s.Notify(fmt.Sprintf("%q had gone while a commit was unfinished, and was made again from the store.", step.Path))
-	return s.move(draft, step.Path)
+	if _, err := s.moveInto(draft, step.Path); err != nil {
+		return err
+	}
+	return s.removeAll(draft)
 }
 
 // exchangeBack undoes an exchange, and makes sure that it did not catch a file saved just then.

@@ -2,6 +2,7 @@ package transaction
 
 import (
 	"errors"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -18,6 +19,9 @@ func (t *Transaction) Swap() error {
 		aside, err := t.swap(step)
 		if realtree.Absent(err) || errors.Is(err, unix.EEXIST) || errors.Is(err, unix.ENOTEMPTY) {
 			err = ErrChanged
+		}
+		if errors.Is(err, unix.EXDEV) && slices.ContainsFunc(t.Steps, (*Step).movesDir) {
+			err = ErrUnmovable
 		}
 		if err == nil {
 			err = t.FailPoint("verify")
@@ -48,17 +52,27 @@ func (j *Journal) touchedDirs() relpath.Set {
 
 // swap does one step, and returns where the displaced file went.
 func (t *Transaction) swap(step *Step) (aside string, err error) {
+	rename := func(takesDir bool, attempt func() error) error {
+		if takesDir && t.FailPoint("rename-directory") != nil {
+			return unix.EXDEV // the failure point stands for a filesystem that refuses
+		}
+		return attempt()
+	}
 	if step.Built != nil && step.Aside != "" {
 		if err = unix.EINVAL; t.FailPoint("exchange") == nil {
-			err = t.rename(step.In, step.Path, unix.RENAME_EXCHANGE)
+			err = rename(step.displacesDir(), func() error { return t.rename(step.In, step.Path, unix.RENAME_EXCHANGE) })
 		}
-		if !unsupported(err) {
+		if !unsupported(err) && !errors.Is(err, unix.EXDEV) {
 			step.waiting = err != nil
 			return step.In, err
 		}
 	}
 	if step.Aside != "" {
-		if err := t.move(step.Path, step.Aside); err != nil {
+		err := rename(step.displacesDir() || step.Displaced == nil, func() error { return t.move(step.Path, step.Aside) })
+		if errors.Is(err, unix.EXDEV) && step.displacesDir() {
+			err = t.setAsideByFile(step)
+		}
+		if err != nil {
 			return "", err
 		}
 		step.waiting = false
@@ -67,7 +81,7 @@ func (t *Transaction) swap(step *Step) (aside string, err error) {
 		}
 	}
 	if step.In != "" {
-		return step.Aside, t.move(step.In, step.Path)
+		return step.Aside, rename(step.Moves, func() error { return t.move(step.In, step.Path) })
 	}
 	return step.Aside, nil
 }
