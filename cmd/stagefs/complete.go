@@ -55,7 +55,7 @@ func (a *app) completerFor(command *cobra.Command, placeholder string) cobra.Com
 		return a.completeFrom(listChangedPaths)
 	case placeholder == "ID|NAME":
 		return a.completeFrom(listCheckpoints)
-	case placeholder == "FROM", placeholder == "NAME" && command.Name() == "rm":
+	case placeholder == "FROM", placeholder == "TO" && command.Name() == "compare", placeholder == "NAME" && command.Name() == "rm":
 		return a.completeFrom(listSessions)
 	case placeholder == "METHOD":
 		return a.completeFrom(func(_ context.Context, t *target, _ string) ([]cobra.Completion, error) { return t.Offers.Methods, nil })

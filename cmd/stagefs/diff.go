@@ -32,24 +32,30 @@ func (a *app) diffCommand() *cobra.Command {
 			return err
 		}
 		diff, err := t.Diff(command.Context(), params)
-		switch {
-		case err != nil:
-		case look.nameOnly:
-			err = reportPaged(a, t, look, diff, func(p *page) {
-				for _, file := range diff.Files {
-					p.linef("%s", file.Path.Display())
-				}
-			})
-		case look.stat || a.json:
-			err = reportPaged(a, t, look, diff, func(p *page) { describeStat(p, diff.Files) })
-		default:
-			err = a.printPatch(t, diff, look.colour.appliesTo(a.stdout))
+		if err != nil {
+			return err
 		}
-		return look.finish(err, len(diff.Files) > 0 || diff.Patch != "")
+		return a.reportDiff(t, look, diff)
 	}
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "include what git ignores")
 	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint `ID` or name")
 	return command
+}
+
+func (a *app) reportDiff(t *target, look *listing, diff control.Diff) (err error) {
+	switch {
+	case look.nameOnly:
+		err = reportPaged(a, t, look, diff, func(p *page) {
+			for _, file := range diff.Files {
+				p.linef("%s", file.Path.Display())
+			}
+		})
+	case look.stat || a.json:
+		err = reportPaged(a, t, look, diff, func(p *page) { describeStat(p, diff.Files) })
+	default:
+		err = a.printPatch(t, diff, look.colour.appliesTo(a.stdout))
+	}
+	return look.finish(err, len(diff.Files) > 0 || diff.Patch != "")
 }
 
 // printPatch writes the patch byte for byte, unless it is for people to read.

@@ -29,6 +29,7 @@ func (a *app) commands() []*cobra.Command {
 		a.unmountCommand(),
 		a.statusCommand(),
 		a.diffCommand(),
+		a.compareCommand(),
 		a.reviewCommand(),
 		a.commitCommand(),
 		a.discardCommand(),

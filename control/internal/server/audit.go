@@ -15,7 +15,7 @@ import (
 // readOnlyMethods stay out of the audit journal. So do the keystrokes of a terminal.
 var readOnlyMethods = []string{
 	"capabilities", "cancel", "events.subscribe", "host.configure", "daemon.status", "daemon.notices", "store.fsck",
-	"session.use", "session.list", "session.status", "session.diff", "session.hunks", "session.log", "session.audit",
+	"session.use", "session.list", "session.status", "session.diff", "session.compare", "session.hunks", "session.log", "session.audit",
 	"fs.list", "fs.read", "run.settings", "host.configure", "pty.write", "pty.resize", "agent.status", "skills.update",
 	"git.repos", "git.status", "git.diff", "git.log", "git.show", "git.branches", "git.tags",
 }

@@ -15,6 +15,7 @@ func statusMethods() []method {
 	return []method{
 		handle("session.status", (*conn).status).alsoInRuns(),
 		handle("session.diff", (*conn).diff).alsoInRuns(),
+		handle("session.compare", (*conn).compareSessions),
 		handle("session.hunks", (*conn).hunks),
 	}
 }
@@ -87,7 +88,12 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	if err != nil {
 		return result, err
 	}
-	patch, err := c.git.Patch(ctx, files, gitctl.PatchOptions{StatOnly: params.Stat})
+	return c.wirePatch(ctx, files, params.Stat)
+}
+
+func (s *Server) wirePatch(ctx context.Context, files []overlaystore.FileDiff, statOnly bool) (control.Diff, error) {
+	result := control.Diff{Encoding: control.UTF8}
+	patch, err := s.git.Patch(ctx, files, gitctl.PatchOptions{StatOnly: statOnly})
 	if err != nil {
 		return result, err
 	}
@@ -98,7 +104,7 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 		}
 	})
 	switch {
-	case params.Stat:
+	case statOnly:
 	case utf8.Valid(patch.Text):
 		result.Patch = string(patch.Text)
 	default:
