@@ -148,8 +148,7 @@ func (h turnHost) Commit(ctx context.Context, session *overlaystore.Session, lan
 			})
 		}
 	}
-	committed, err := session.Commit(ctx, options)
-	result = wireCommit(committed)
+	result, err = commitSession(ctx, session, options)
 	h.recordCall("session.commit", params, result, err)
 	return result, err
 }

@@ -51,8 +51,16 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
 		return none, err
 	}
-	result, err := session.Commit(ctx, options)
-	return wireCommit(result), err
+	return commitSession(ctx, session, options)
+}
+
+func commitSession(ctx context.Context, session *overlaystore.Session, options overlaystore.CommitOptions) (control.CommitResult, error) {
+	committed, err := session.Commit(ctx, options)
+	result := wireCommit(committed)
+	if err == nil {
+		noteLeftovers(ctx, session, options, &result)
+	}
+	return result, err
 }
 
 func wireCommit(result overlaystore.CommitResult) control.CommitResult {
@@ -72,10 +80,14 @@ func (s *Server) commitBranch(
 		return control.CommitResult{}, err
 	}
 	commit, err := s.git.CommitBranch(ctx, files, options)
-	return control.CommitResult{
+	result := control.CommitResult{
 		Branch: options.Name, Commit: commit,
 		CommittedPaths: convert(files, func(file overlaystore.FileDiff) control.Path { return control.Path(file.Path) }),
-	}, err
+	}
+	if err == nil {
+		noteLeftovers(ctx, session, overlaystore.CommitOptions{}, &result)
+	}
+	return result, err
 }
 
 // environment returns the caller's environment, or else the daemon's.

@@ -1,0 +1,42 @@
+package server
+
+import (
+	"context"
+	"log"
+	"slices"
+	"strings"
+
+	"stagefs/control"
+	"stagefs/control/internal/leftovers"
+	"stagefs/overlaystore"
+)
+
+// noteLeftovers adds to a commit's result what its owner should know of the ignored changes that stay staged.
+func noteLeftovers(ctx context.Context, session *overlaystore.Session, options overlaystore.CommitOptions, result *control.CommitResult) {
+	commit := leftovers.Commit{
+		Paths:   convert(result.CommittedPaths, func(path control.Path) string { return string(path) }),
+		Checked: options.Check != nil && len(result.CommittedPaths)+len(result.Notes) > 0, OnBranch: result.Branch != "",
+	}
+	if !commit.MayNeedNotes() {
+		return
+	}
+	status, err := session.Status(ctx, false)
+	if err != nil {
+		log.Printf("looking at the session after a commit: %v", err) // the commit stands
+		return
+	}
+	var staged []string
+	for _, change := range status.Changes {
+		if change.Ignored && !change.Guarded && !(options.DryRun && takes(commit.Paths, change)) {
+			staged = append(staged, change.Path)
+		}
+	}
+	result.Notes = append(result.Notes, commit.Notes(staged)...)
+}
+
+// takes reports whether the sorted paths of a dry run have a change, or a file of the tree that it stands for.
+func takes(paths []string, change overlaystore.Change) bool {
+	_, itself := slices.BinarySearch(paths, change.Path)
+	below, _ := slices.BinarySearch(paths, change.Path+"/")
+	return itself || below < len(paths) && strings.HasPrefix(paths[below], change.Path+"/")
+}
