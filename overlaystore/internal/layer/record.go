@@ -6,6 +6,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/realtree"
 )
 
@@ -84,7 +85,7 @@ type Base struct {
 func (b *Base) Exists() bool { return b != nil && b.Mode != 0 }
 
 // BaseOf describes the real file at path, without its content.
-func BaseOf(tree *realtree.Tree, path string, stat realtree.Stat) (*Base, error) {
+func BaseOf(tree lower.Files, path string, stat realtree.Stat) (*Base, error) {
 	base := &Base{Meta: MetaOf(stat), Identity: stat.Identity}
 	var err error
 	if base.IsSymlink() {

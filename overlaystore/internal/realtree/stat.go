@@ -21,6 +21,9 @@ type Stat struct {
 	Dev, Rdev             uint64
 	Blocks, Atime, Birth  int64
 	Mode, Nlink, UID, GID uint32
+	// Shown is set only for a file whose content can never change, which no real file is. It is the
+	// mtime to show, and unlike the Identity it may move.
+	Shown int64
 }
 
 // Exists reports whether there is a file.

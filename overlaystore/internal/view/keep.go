@@ -70,7 +70,7 @@ func (v *View) copyReal(n *node, what keeping, run func(work func())) (realCopy,
 		if err != nil && !shrunk {
 			return made, err
 		}
-		steady := !shrunk && (after.Identity == made.seen || !made.body.Known())
+		steady := !shrunk && (after.Identity == made.seen || !made.body.Known() || v.isFixed(made.seen))
 		if steady || attempt == attempts {
 			break
 		}
@@ -183,7 +183,8 @@ func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.
 	default:
 		complete.Hash, err = bodies.Sum(fd, base.Size)
 	}
-	if stat, _ = realtree.Fstat(fd); err != nil || stat.Identity != base.Identity {
+	stat, _ = realtree.Fstat(fd)
+	if changed := stat.Identity != base.Identity && !v.isFixed(base.Identity); err != nil || changed {
 		return nil
 	}
 	return &complete

@@ -3,6 +3,7 @@ package view
 import (
 	"time"
 
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/watch"
@@ -36,7 +37,7 @@ func (v *View) Settle() {
 	expiry := v.shortUntil
 	v.endChange()
 
-	v.Watcher.Drain()
+	v.Real.Drain()
 	v.applyEvents()
 	v.Deliver()
 	time.Sleep(time.Until(expiry))
@@ -105,21 +106,16 @@ func (v *View) watch(d *node) {
 	if d.dir.watched || d.Origin == "" {
 		return
 	}
-	if fd, err := v.openWatched(d); err == nil {
-		realtree.Release(fd)
-	}
+	_, _ = v.visit(d, false) // a directory that cannot be opened has no watch
 }
 
-// openWatched opens a directory's origin, and watches it before anything is read from it.
-func (v *View) openWatched(d *node) (int, error) {
-	fd, err := v.Real.OpenDir(d.Origin)
-	watch := 0
-	if err == nil {
-		watch, _ = v.Watcher.Add(fd, v.queue, d.ID)
+// visit watches a directory's origin before anything is read from it; with list set, it lists it.
+func (v *View) visit(d *node, list bool) ([]realtree.Entry, error) {
+	visit, err := v.Real.Visit(d.Origin, lower.Visitor{Queue: v.queue, Dir: d.ID}, list)
+	watch := visit.Watch
+	if visit.Stat.Exists() {
 		v.shortOfWatches = v.shortOfWatches || watch == 0
-		if stat, err := realtree.Fstat(fd); err == nil {
-			v.followDir(d, stat)
-		}
+		v.followDir(d, visit.Stat)
 	}
 	if watch != d.dir.watch {
 		v.unwatch(d)
@@ -129,7 +125,7 @@ func (v *View) openWatched(d *node) (int, error) {
 	} else {
 		d.dir.promises.withdrawn = false
 	}
-	return fd, err
+	return visit.Entries, err
 }
 
 func (v *View) unwatch(n *node) {
@@ -137,7 +133,7 @@ func (v *View) unwatch(n *node) {
 		return
 	}
 	if n.dir.watch != 0 {
-		v.Watcher.Remove(n.dir.watch, v.queue, n.ID)
+		v.Real.Leave(n.dir.watch, lower.Visitor{Queue: v.queue, Dir: n.ID})
 	}
 	n.dir.watched, n.dir.watch = false, 0
 }
@@ -156,11 +152,8 @@ func (v *View) rescan(d *node) {
 	if d.Origin == "" {
 		v.unwatch(d)
 		d.dir.promises.withdrawn = false
-	} else if fd, openErr := v.openWatched(d); openErr != nil {
-		err = openErr
 	} else {
-		found, err = realtree.Entries(fd)
-		realtree.Release(fd)
+		found, err = v.visit(d, true)
 	}
 	if d.dir.err = nil; err == nil || realtree.Absent(err) {
 		v.reconcileAll(d, found)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/watch"
@@ -20,12 +21,17 @@ import (
 // Open loads the view of a session. A new one has nothing in the manifest to look for. lostWrite
 // hears of programs that write to a file which Install has replaced; it must not use the view.
 func Open(shared *Shared, session uint64, isNew bool, lostWrite func(path string)) (*View, error) {
-	top, err := shared.Real.Lstat(relpath.Top)
+	return OpenOver(lower.Live{Tree: shared.Real, Watcher: shared.Watcher}, shared, session, isNew, lostWrite)
+}
+
+// OpenOver is Open with another tree in place of the real one.
+func OpenOver(under lower.Tree, shared *Shared, session uint64, isNew bool, lostWrite func(path string)) (*View, error) {
+	top, err := under.Lstat(relpath.Top)
 	if err != nil {
 		return nil, err
 	}
 	v := &View{
-		Shared: shared, keys: keysOf(session), workDir: WorkDir(session), device: top.Dev, lostWrite: lostWrite,
+		Shared: shared, Real: under, keys: keysOf(session), workDir: WorkDir(session), device: top.Dev, lostWrite: lostWrite,
 		queue: watch.NewQueue(), noticed: make(chan struct{}, 1),
 		nodes: map[uint64]*node{}, byIno: map[uint64]*node{}, bases: map[string]*layer.Base{},
 		reads: map[string]version{}, backdated: map[*node]bool{}, displaced: map[*node]string{},

@@ -13,6 +13,20 @@ func (n *node) take(stat realtree.Stat) {
 	n.Mode, n.UID, n.GID, n.Rdev = stat.Mode, stat.UID, stat.GID, stat.Rdev
 	n.Size, n.Atime, n.Mtime, n.Ctime = stat.Size, stat.Atime, stat.Mtime, stat.Ctime
 	n.Seen, n.birth, n.blocks, n.realLinks = stat.Identity, stat.Birth, stat.Blocks, stat.Nlink
+	if stat.Shown != 0 {
+		n.Mtime, n.ignoreKnown, n.ignored = stat.Shown, true, false
+	}
+}
+
+// isFixed reports whether a real file is one whose content can never change.
+func (v *View) isFixed(seen realtree.Identity) bool { return v.Real.Fixed(seen.Ino) != nil }
+
+// followTime is follow for such a file. A time that the session gave it stays.
+func (v *View) followTime(n *node, shown int64) {
+	if !n.staged && n.Mtime != shown {
+		n.Mtime = shown
+		v.staleNode(n, Attributes)
+	}
 }
 
 // is reports whether stat is of the inode that the node mirrors.
@@ -51,7 +65,9 @@ func (v *View) newMirror(path string, stat realtree.Stat) *node {
 // follow brings a borrowed file up to date with changes made in place.
 func (v *View) follow(n *node, stat realtree.Stat, written bool) {
 	if stat.Identity == n.Seen {
-		if written {
+		if stat.Shown != 0 {
+			v.followTime(n, stat.Shown)
+		} else if written {
 			v.staleNode(n, Content)
 		}
 		return

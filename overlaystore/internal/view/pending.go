@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -92,9 +93,13 @@ func (v *View) askPosition(dir string) errand {
 	}
 }
 
+// since is when the view's sources first differed from the real tree's; 0 if they do not.
+func (v *View) since() int64 { return cmp.Or(v.Real.Since(), v.state.Since) }
+
 // isNewerThanWork reports a real file that has changed since the oldest pending change.
 func (v *View) isNewerThanWork(n *node) bool {
-	return v.state.Since != 0 && n.Mtime >= v.state.Since && !n.staged && n.IsRegular() && n.named()
+	since := v.since()
+	return since != 0 && n.Mtime >= since && !n.staged && n.IsRegular() && n.named()
 }
 
 // prepareMtime asks for the errand that shownMtime relies on.
@@ -124,7 +129,7 @@ func (v *View) shownMtime(n *node) int64 {
 		return n.Mtime
 	}
 	v.backdated[n] = true
-	return v.state.Since - int64(time.Millisecond)
+	return v.since() - int64(time.Millisecond)
 }
 
 // ForgetReads starts a new period for edited_meanwhile.

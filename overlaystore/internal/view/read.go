@@ -59,6 +59,9 @@ func (v *View) openSource(n *node) (*fdcache.File, error) {
 func (v *View) openFollowed(n *node) (*fdcache.File, error) {
 	if n.file.Acquire() {
 		file := n.file
+		if v.isFixed(n.Seen) {
+			return file, nil
+		}
 		// A file that was replaced keeps its old attributes until its node goes.
 		if stat, err := realtree.Fstat(file.FD); err == nil && (stat.Nlink > 0 || stat.Size != n.Size) {
 			v.follow(n, stat, false)
@@ -112,12 +115,16 @@ func (a Access) openForReading(id uint64) (_ *fdcache.File, size int64, _ error)
 
 // Read fills buffer from an offset. It reads less only at the end of the file.
 func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
-	file, size, err := a.openForReading(id)
-	if err != nil {
-		return 0, err
+	content, size := a.fixedContent(id)
+	if content == nil {
+		file, fileSize, err := a.openForReading(id)
+		if err != nil {
+			return 0, err
+		}
+		defer file.Release()
+		content, size = bodies.FD(file.FD), fileSize
 	}
-	defer file.Release()
-	count, err := bodies.FD(file.FD).ReadAt(buffer[:min(int64(len(buffer)), max(size-offset, 0))], offset)
+	count, err := content.ReadAt(buffer[:min(int64(len(buffer)), max(size-offset, 0))], offset)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
@@ -127,8 +134,30 @@ func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
 	return count, err
 }
 
+// fixedContent returns nil unless a node borrows a file that never changes. Opening that would copy it.
+func (a Access) fixedContent(id uint64) (content io.ReaderAt, size int64) {
+	v := a.v
+	if v.Real.Since() == 0 {
+		return nil, 0 // the real tree has no such file, and its reads need not take the lock twice
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	n, err := v.regular(id)
+	if err != nil || !n.Borrowed {
+		return nil, 0
+	}
+	n.cached, v.kernelHasPages = true, true
+	return v.Real.Fixed(n.Seen.Ino), n.Size
+}
+
 // FindData returns the next offset that has data or, with hole set, none.
 func (a Access) FindData(id uint64, offset int64, hole bool) (int64, error) {
+	if content, size := a.fixedContent(id); content != nil && offset < size {
+		if hole {
+			return size + int64(len(a.addendumOf(id))), nil
+		}
+		return offset, nil
+	}
 	file, size, err := a.openForReading(id)
 	if err != nil {
 		return 0, err

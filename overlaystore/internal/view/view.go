@@ -25,6 +25,7 @@ import (
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/fdcache"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/watch"
@@ -56,6 +57,9 @@ type Shared struct {
 // View is the tree of one session.
 type View struct {
 	*Shared
+	// Real is what the view takes for the real tree. Only in a live session is that Shared.Real.
+	Real lower.Tree
+
 	keys      keys
 	workDir   string
 	device    uint64
