@@ -40,6 +40,19 @@ type Ignorer interface {
 	IgnoredInRealTree(path string) bool
 }
 
+// IgnoreCache remembers Ignorer's answers for one view. A Git that has the method
+// NewIgnoreCache() IgnoreCache lets the store pass over the untouched parts of a large session.
+// A cache is used by one goroutine at a time.
+type IgnoreCache interface {
+	Ignored(ctx context.Context, view Tree, paths []string) ([]bool, error)
+	// Forget drops the answers at and below the paths. The caller does that for each directory of the
+	// view that comes or goes, and for each in which a .gitignore or a .git has changed.
+	Forget(paths []string)
+	// Recheck looks at all else that the answers depend on, such as the index and the settings. It
+	// forgets the paths at and below which they may have changed, and returns them.
+	Recheck(ctx context.Context, view Tree) []string
+}
+
 // Merger merges text three ways and keeps every byte outside the changed lines.
 type Merger interface {
 	Merge(ctx context.Context, base, session, realTree []byte) (Merged, error)

@@ -9,6 +9,7 @@ import (
 	"context"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"stagefs/gitctl/internal/gitcmd"
@@ -29,6 +30,8 @@ type workTree struct {
 	real   *repo.Repository
 	outer  *workTree
 	direct []query
+	// matched has those of direct that a pattern picks, tracked or not.
+	matched []query
 	// ignored is set for a session's own repository in a directory that the outer one ignores.
 	ignored bool
 	answers []*bool
@@ -51,11 +54,28 @@ type place struct {
 
 // InView answers for each path by the rules of the view. A directory's path ends in a slash.
 func InView(ctx context.Context, indexes *repo.Indexes, view overlaystore.Tree, paths []string) ([]bool, error) {
-	b := &batch{indexes: indexes, workspace: indexes.Workspace, view: repo.Dir{Tree: view, Path: "."}, places: map[string]place{}}
+	b := newBatch(indexes, view)
+	answers := b.addAll(paths)
+	if err := b.answerAll(ctx); err != nil {
+		return nil, err
+	}
+	return answers, nil
+}
+
+func newBatch(indexes *repo.Indexes, view overlaystore.Tree) *batch {
+	return &batch{indexes: indexes, workspace: indexes.Workspace, view: repo.Dir{Tree: view, Path: "."}, places: map[string]place{}}
+}
+
+// addAll returns where answerAll will put the answers.
+func (b *batch) addAll(paths []string) []bool {
 	answers := make([]bool, len(paths))
 	for i, asked := range paths {
 		b.add(asked, &answers[i])
 	}
+	return answers
+}
+
+func (b *batch) answerAll(ctx context.Context) error {
 	for _, tree := range b.workTrees {
 		if tree.real == nil && tree.outer != nil && tree.outer.ignored {
 			tree.ignored = true
@@ -65,10 +85,10 @@ func InView(ctx context.Context, indexes *repo.Indexes, view overlaystore.Tree, 
 				*answer = true
 			}
 		} else if err := b.answer(ctx, tree); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return answers, nil
+	return nil
 }
 
 func (b *batch) add(asked string, answer *bool) {
@@ -162,13 +182,16 @@ func (b *batch) answer(ctx context.Context, tree *workTree) error {
 				return err
 			}
 		}
-		for _, index := range indexes {
-			if len(index.At(q.path)) > 0 || q.dir && len(index.Under(q.path)) > 0 {
-				*q.answer = false
-			}
-		}
+		tree.matched = append(tree.matched, q)
+		*q.answer = !q.trackedIn(indexes)
 	}
 	return nil
+}
+
+func (q query) trackedIn(indexes []repo.Index) bool {
+	return slices.ContainsFunc(indexes, func(index repo.Index) bool {
+		return len(index.At(q.path)) > 0 || q.dir && len(index.Under(q.path)) > 0
+	})
 }
 
 // readIndexes returns the real index and the view's.
