@@ -20,6 +20,7 @@ type Client struct {
 	rpc    *jrpc2.Client
 	socket string
 	lines  *listeningChannel
+	ended  chan struct{}
 }
 
 // Dial connects to the daemon that listens on socket.
@@ -34,11 +35,17 @@ func Dial(ctx context.Context, socket string) (*Client, error) {
 	}}
 	lines := &listeningChannel{Channel: channel.Line(conn, conn)}
 	options.OnCallback = lines.answer
-	return &Client{socket: socket, lines: lines, rpc: jrpc2.NewClient(lines, options)}, nil
+	ended := make(chan struct{})
+	options.OnStop = func(*jrpc2.Client, error) { close(ended) }
+	return &Client{socket: socket, lines: lines, ended: ended, rpc: jrpc2.NewClient(lines, options)}, nil
 }
 
 // Close ends the connection, and with it the calls and the run that are still going on it.
 func (c *Client) Close() error { return c.rpc.Close() }
+
+// Disconnected is closed when the connection has ended, at either end. The caller of BeginRun should
+// then end its command: without the daemon, the view answers nothing.
+func (c *Client) Disconnected() <-chan struct{} { return c.ended }
 
 // Call calls any method, and returns its result as the daemon sent it. params may be nil.
 func (c *Client) Call(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {

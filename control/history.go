@@ -12,7 +12,9 @@ type HistoryEntry struct {
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 	// Label says what an automatic checkpoint came before.
-	Label     string    `json:"label"`
+	Label string `json:"label"`
+	// After says which run an automatic checkpoint ended.
+	After     string    `json:"after"`
 	Automatic bool      `json:"automatic"`
 	Time      time.Time `json:"time"`
 	// Changes counts the changes that it holds or affected.

@@ -26,6 +26,7 @@ const (
 type historyRecord struct {
 	Session, ID       uint64
 	Kind, Name, Label string
+	After             string
 	Automatic         bool
 	Time              time.Time
 	Changes           int
@@ -44,7 +45,7 @@ type historyRecord struct {
 }
 
 func (r *historyRecord) entry() HistoryEntry {
-	return HistoryEntry{ID: r.ID, Kind: r.Kind, Name: r.Name, Label: r.Label, Automatic: r.Automatic, Time: r.Time, Changes: r.Changes}
+	return HistoryEntry{ID: r.ID, Kind: r.Kind, Name: r.Name, Label: r.Label, After: r.After, Automatic: r.Automatic, Time: r.Time, Changes: r.Changes}
 }
 
 // Log returns the session's history, newest first.
@@ -118,8 +119,8 @@ func (s *Store) readLayer(hash bodies.Hash) (*layer.Layer, error) {
 type CheckpointOptions struct {
 	// Name may be empty. If several checkpoints have one name, it means the newest.
 	Name string
-	// Label says what an automatic checkpoint comes before.
-	Label string
+	// Label says what an automatic checkpoint comes before, and After what it comes after.
+	Label, After string
 	// Automatic leaves out new ignored trees, and takes no checkpoint if the last is identical.
 	Automatic bool
 }
@@ -151,6 +152,7 @@ func (s *Session) Checkpoint(ctx context.Context, options CheckpointOptions) (en
 		}
 		last := s.newest(func(r *historyRecord) bool { return r.Kind == kindCheckpoint })
 		if options.Automatic && last != nil && last.Saved == record.Saved && slices.Equal(last.Omitted, record.Omitted) {
+			s.labelIfUnlabelled(last, record.Label)
 			entry = last.entry()
 			return nil
 		}
@@ -171,11 +173,28 @@ func (s *Session) Checkpoint(ctx context.Context, options CheckpointOptions) (en
 	return entry, err
 }
 
-func (sv *survey) checkpoint(options CheckpointOptions) (*historyRecord, error) {
-	record := historyRecord{Kind: kindCheckpoint, Name: options.Name, Automatic: options.Automatic, Label: options.Label}
-	if len(record.Label) > maxLabel {
-		record.Label = string([]rune(record.Label[:maxLabel])) + "…"
+// labelIfUnlabelled lets the checkpoint at the end of one run say which run came next.
+func (s *Session) labelIfUnlabelled(record *historyRecord, label string) {
+	if !record.Automatic || record.Label != "" || label == "" || s.store.shared.Manifest.Ready(true) != nil {
+		return
 	}
+	s.store.mu.Lock()
+	record.Label = label
+	s.store.mu.Unlock()
+	var batch manifest.Batch
+	batch.Put(keyOf(historyPrefix, s.id, record.ID), encode(record))
+	s.store.shared.Manifest.Append(&batch)
+}
+
+func shortLabel(label string) string {
+	if len(label) > maxLabel {
+		return string([]rune(label[:maxLabel])) + "…"
+	}
+	return label
+}
+
+func (sv *survey) checkpoint(options CheckpointOptions) (*historyRecord, error) {
+	record := historyRecord{Kind: kindCheckpoint, Name: options.Name, Automatic: options.Automatic, Label: shortLabel(options.Label), After: shortLabel(options.After)}
 	var kept []*plan.Item
 	saved := sv.Extract(func(it *plan.Item) bool {
 		if options.Automatic && sv.Loose(it) {

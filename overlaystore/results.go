@@ -94,8 +94,10 @@ type HistoryEntry struct {
 	Kind string
 	// Name is a checkpoint's name, if any. Label says what an automatic one came before.
 	Name, Label string
-	Automatic   bool
-	Time        time.Time
+	// After says which run an automatic one ended.
+	After     string
+	Automatic bool
+	Time      time.Time
 	// Changes counts the changes that it holds or affected.
 	Changes int
 }

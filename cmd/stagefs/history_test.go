@@ -12,6 +12,7 @@ type reportedLog struct {
 		ID    int    `json:"id"`
 		Kind  string `json:"kind"`
 		Label string `json:"label"`
+		After string `json:"after"`
 	} `json:"entries"`
 }
 
@@ -33,13 +34,16 @@ func TestAnyCommandCanBeTakenBack(t *testing.T) {
 	p := newProject(t)
 	p.sh(`echo 0 > f`)
 	p.staged(`true`)
-	p.staged(`echo 1 > f`)
+	p.staged(`true`)
 	wantEqual(t, "checkpoints of an unchanged session", len(p.log().Entries), 1)
-	p.staged(`rm f; echo 2 > g`)
+	p.stagefs("run", "sed", "-i", "s/0/1/", "f")
+	p.stagefs("run", "mv", "f", "g")
+	wantContains(t, p.stagefs("log"), "  (after mv f g)\n", "(before mv f g) (after sed -i s/0/1/ f)\n")
 	entries := p.log().Entries
-	p.stagefs("restore", fmt.Sprint(entries[0].ID))
-	wantEqual(t, "before the last command", p.staged(`grep . * -H`), "f:1\n")
+	wantEqual(t, "entries", len(entries), 3)
 	p.stagefs("restore", fmt.Sprint(entries[1].ID))
+	wantEqual(t, "before the last command", p.staged(`grep . * -H`), "f:1\n")
+	p.stagefs("restore", fmt.Sprint(entries[2].ID))
 	wantEqual(t, "before the first", p.changes(), "")
 }
 
@@ -75,7 +79,7 @@ func TestNewIgnoredTreesAreNeitherHashedNorLost(t *testing.T) {
 	p.staged(`echo source > f`)
 	p.stagefs("status")
 	wantEqual(t, "bodies of build output", len(p.storeFiles(`-path '*/bodies/*' -exec grep -lx output {} ';'`)), 0)
-	p.stagefs("restore", fmt.Sprint(p.log().Entries[0].ID))
+	p.stagefs("restore", fmt.Sprint(p.log().Entries[1].ID))
 	wantEqual(t, "after restore", p.staged(`grep -r . *`), "build/out:output\n")
 }
 

@@ -43,13 +43,21 @@ func describeLog(p *page, session string, entries []control.HistoryEntry) {
 	}
 	rows := [][]string{{"ID", "TIME", "KIND", "CHANGES", "NAME"}}
 	for _, entry := range entries {
-		label := strings.Join(strings.Fields(entry.Label), " ")
-		if label != "" {
-			label = "(before " + label + ")"
-		}
 		rows = append(rows, []string{
-			decimal(entry.ID), entry.Time.Local().Format(time.DateTime), entry.Kind, decimal(entry.Changes), cmp.Or(entry.Name, label),
+			decimal(entry.ID), entry.Time.Local().Format(time.DateTime), entry.Kind, decimal(entry.Changes), cmp.Or(entry.Name, runsAround(entry)),
 		})
 	}
 	p.table(rows)
+}
+
+// runsAround says which runs an automatic checkpoint lies between.
+func runsAround(entry control.HistoryEntry) string {
+	var parts []string
+	if entry.Label != "" {
+		parts = append(parts, "(before "+entry.Label+")")
+	}
+	if entry.After != "" {
+		parts = append(parts, "(after "+entry.After+")")
+	}
+	return strings.Join(strings.Fields(strings.Join(parts, " ")), " ")
 }

@@ -20,6 +20,7 @@ import (
 type runOptions struct {
 	fresh, keep, confine, noNetwork bool
 	allow, hide                     []string
+	isShell                         bool
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
 }
@@ -75,6 +76,7 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	if err != nil {
 		return err
 	}
+	typed := options
 	if err := a.applySettings(ctx, target, &options); err != nil {
 		return err
 	}
@@ -99,8 +101,12 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	}
 	spec.Session, spec.Mount, spec.Socket = run.Session, string(run.Mount), string(run.Socket)
 	spec.Hidden, spec.ReadOnly = plainPaths(run.HiddenDirs), append(spec.ReadOnly, plainPaths(run.ReadOnlyDirs)...)
-	result, err := a.supervise(ctx, spec)
+	result, err := a.supervise(ctx, target, spec)
 	endErr := target.EndRun(ctx, control.EndRunParams{Keep: options.keep && err == nil})
+	// A command that has just lost its view may still exit with 0.
+	if errors.Is(endErr, control.ErrDisconnected) && usesMount(spec) {
+		return target.daemonEnded(typed, spec)
+	}
 	if err != nil {
 		return err
 	}
@@ -151,14 +157,19 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 		return control.NewError(control.Failed, "STAGEFS_MOUNT has been unset, so the view of this run cannot be found",
 			"Run the command by itself: its writes are staged already.")
 	}
-	result, err := a.supervise(ctx, spec)
+	result, err := a.supervise(ctx, target, spec)
+	if errors.Is(err, control.ErrDisconnected) {
+		return target.daemonEnded(options, spec)
+	}
 	if err != nil {
 		return err
 	}
 	return exitStatus(result.ExitCode)
 }
 
-func (a *app) supervise(ctx context.Context, spec sandbox.Spec) (sandbox.Result, error) {
+func (a *app) supervise(ctx context.Context, target *target, spec sandbox.Spec) (sandbox.Result, error) {
+	ctx, stopWatching := target.whileDaemonLives(ctx, spec)
+	defer stopWatching()
 	process, err := sandbox.Start(ctx, spec)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return sandbox.Result{}, control.NewError(control.Unsupported, err.Error(),
@@ -167,7 +178,7 @@ func (a *app) supervise(ctx context.Context, spec sandbox.Spec) (sandbox.Result,
 		return sandbox.Result{}, err
 	}
 	result, err := process.Wait()
-	if len(result.Ended) > 0 {
+	if len(result.Ended) > 0 && !errors.Is(err, control.ErrDisconnected) {
 		a.warnf("ended what the command left running: %s; --keep leaves it", listSome(result.Ended))
 	}
 	return result, err

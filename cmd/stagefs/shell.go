@@ -24,7 +24,7 @@ var (
 )
 
 func (a *app) shellCommand() *cobra.Command {
-	var options runOptions
+	options := runOptions{isShell: true}
 	command := &cobra.Command{
 		Use:   "shell",
 		Short: "Start $SHELL with its writes to the project staged",

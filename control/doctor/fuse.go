@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -53,11 +54,16 @@ func checkFusermount() Check {
 // checkMounting mounts an empty filesystem where a daemon would, and unmounts it.
 func checkMounting() Check {
 	trial, _ := workspace.At(fmt.Sprintf("/doctor-%d", os.Getpid())) // checkDisks reports a missing state directory
-	if err := trial.MakeRuntimeDir(); err != nil {
+	const session = "trial"
+	dir := trial.DefaultMountPoint(session)
+	defer func() {
+		for _, made := range []string{dir, filepath.Dir(dir), trial.RuntimeDir(), trial.StateDir} {
+			_ = os.Remove(made)
+		}
+	}()
+	if err := trial.MakeDefaultMountPoint(session); err != nil {
 		return failedWith(err, "Set XDG_RUNTIME_DIR to a directory of your own.")
 	}
-	dir := trial.RuntimeDir()
-	defer os.Remove(dir)
 	server, err := fuse.NewServer(fuse.NewDefaultRawFileSystem(), dir, &fuse.MountOptions{
 		Name: "stagefs", FsName: "stagefs", Logger: log.New(io.Discard, "", 0),
 	})

@@ -65,7 +65,7 @@ func (r Reader) Command(command string) string {
 	program, rest := all[0], all[1:]
 	directory, rest := cutFlag(rest, "-C")
 	session, rest := cutFlag(rest, "-s")
-	if slices.Contains(rest, "--help") {
+	if slices.Contains(rest, "--help") && !slices.Contains(rest, "--") {
 		return strings.Join(all, " ")
 	}
 	ours := program == "stagefs"
@@ -112,6 +112,9 @@ func forShell(word string) string {
 	}
 	return quote(text)
 }
+
+// Word is for an argument that is no path. Unlike %q, it leaves one that starts like a flag as it is.
+func Word(text string) string { return quote(text) }
 
 func quote(text string) string {
 	needsEscape := func(r rune) bool { return r == '`' || r == utf8.RuneError || !unicode.IsPrint(r) }

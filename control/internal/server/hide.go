@@ -48,5 +48,5 @@ func (c *conn) abandonRun() {
 		r.reveal = nil
 	}
 	c.stateMu.Unlock()
-	c.finishRun(false)
+	c.finishRun(c.life, false)
 }

@@ -18,7 +18,7 @@ func historyMethods() []method {
 
 func wireEntry(entry overlaystore.HistoryEntry) control.HistoryEntry {
 	return control.HistoryEntry{
-		ID: entry.ID, Kind: entry.Kind, Name: entry.Name, Label: entry.Label,
+		ID: entry.ID, Kind: entry.Kind, Name: entry.Name, Label: entry.Label, After: entry.After,
 		Automatic: entry.Automatic, Time: entry.Time, Changes: entry.Changes,
 	}
 }

@@ -14,7 +14,8 @@ import (
 // mounted until leave.
 type inView struct {
 	control.Run
-	run *run
+	run    *run
+	server *Server
 }
 
 // enterView prepares for the user's commands as `stagefs run` does: it creates the session, takes a
@@ -24,7 +25,7 @@ func (s *Server) enterView(ctx context.Context, name string, params control.Begi
 	if err != nil {
 		return nil, err
 	}
-	view := &inView{run: &run{lease: lease}}
+	view := &inView{server: s, run: &run{lease: lease}}
 	if view.Run, err = s.prepareRun(ctx, view.run, params); err != nil {
 		view.leave()
 		return nil, err
@@ -39,7 +40,7 @@ func (s *Server) borrowView(ctx context.Context, session *overlaystore.Session) 
 		return nil, err
 	}
 	session.Settle()
-	return &inView{run: &run{lease: lease}, Run: control.Run{
+	return &inView{server: s, run: &run{lease: lease}, Run: control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(lease.Dir),
 		HiddenDirs: wirePaths(s.workspace.PrivateDirs()), ReadOnlyDirs: wirePaths(s.git.OutsideGitDirs()),
 	}}, nil
@@ -69,4 +70,7 @@ func (v *inView) execute(ctx context.Context, spec sandbox.Spec) (sandbox.Result
 	return process.Wait()
 }
 
-func (v *inView) leave() { v.run.end(false) }
+func (v *inView) leave() {
+	v.run.end(false)
+	v.server.checkpointAfter(v.server.life, v.run)
+}

@@ -32,6 +32,7 @@ type lines struct {
 	unanswered atomic.Int64
 	answered   chan struct{}
 	pushes     *pushes
+	backlog    *backlog
 	// cancelAtEnd is set by host.configure.
 	cancelAtEnd atomic.Bool
 	inputGrace  time.Duration
@@ -45,7 +46,7 @@ var (
 func newLines(socket *net.UnixConn, inputGrace time.Duration) *lines {
 	return &lines{
 		socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), answered: make(chan struct{}, 1), pushes: newPushes(),
-		inputGrace: inputGrace,
+		backlog: newBacklog(), inputGrace: inputGrace,
 	}
 }
 
@@ -149,6 +150,11 @@ func (l *lines) accept(line []byte) bool {
 			return malformed(request.ID, jrpc2.InvalidRequest, "the request has no method")
 		case request.ID != "":
 			calls++
+		}
+	}
+	for _, request := range requests {
+		if len(requests) > 1 && request.ID != "" {
+			l.backlog.noteBatched(request.ID, request.Method)
 		}
 	}
 	l.unanswered.Add(calls)

@@ -111,7 +111,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	}
 	defer c.calls.Done()
 	defer c.holdOffEvents(name)()
-	result, err := m.invoke(c, ctx, params)
+	result, err := c.lines.backlog.serve(ctx, name, func() (any, error) { return m.invoke(c, ctx, params) })
 	c.recordCall(name, params, result, err)
 	if err == nil {
 		c.completeNotes(params, result)

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,9 @@ type run struct {
 	socket *endpoint
 	// reveal is nil if the run hides nothing.
 	reveal func()
+	// label is empty if the run took no checkpoint. revision is the session's just before that.
+	label    string
+	revision uint64
 }
 
 func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (control.Run, error) {
@@ -71,13 +75,13 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	if err := s.hide(ctx, r, params.Hide, params.HideUntracked); err != nil {
 		return control.Run{}, err
 	}
+	label := fmt.Sprintf("%.*s", maxLabelRunes, params.Label)
 	var before overlaystore.HistoryEntry
 	var unstaged []string
 	var err error
 	if !session.Immediate() {
-		before, err = session.Checkpoint(ctx, overlaystore.CheckpointOptions{
-			Label: fmt.Sprintf("%.*s", maxLabelRunes, params.Label), Automatic: true,
-		})
+		r.revision = session.Revision()
+		before, err = session.Checkpoint(ctx, overlaystore.CheckpointOptions{Label: label, Automatic: true})
 		unstaged = s.git.OutsideGitDirs()
 	}
 	if err != nil {
@@ -95,6 +99,9 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 		}
 		result.Socket, result.HiddenDirs = control.Path(path), wirePaths(s.workspace.PrivateDirs())
 	}
+	if !session.Immediate() {
+		r.label = cmp.Or(label, "a run")
+	}
 	session.Settle()
 	return result, nil
 }
@@ -109,23 +116,38 @@ func (c *conn) adoptRun(r *run) error {
 	return nil
 }
 
-func (c *conn) endRun(_ context.Context, params control.EndRunParams) (control.None, error) {
-	if !c.finishRun(params.Keep) {
+func (c *conn) endRun(ctx context.Context, params control.EndRunParams) (control.None, error) {
+	if !c.finishRun(ctx, params.Keep) {
 		return control.None{}, invalidf("this connection has no run")
 	}
 	return control.None{}, nil
 }
 
 // finishRun ends the connection's run, and reports whether it had one.
-func (c *conn) finishRun(keep bool) bool {
+func (c *conn) finishRun(ctx context.Context, keep bool) bool {
 	c.stateMu.Lock()
 	r := c.run
 	c.run = nil
 	c.stateMu.Unlock()
 	if r != nil {
 		r.end(keep)
+		c.checkpointAfter(ctx, r)
 	}
 	return r != nil
+}
+
+// checkpointAfter saves what a run has left, since its mount stays within reach of other programs.
+func (s *Server) checkpointAfter(ctx context.Context, r *run) {
+	session := r.lease.Session
+	if r.label == "" || session.Revision() == r.revision {
+		return
+	}
+	_, err := session.Checkpoint(ctx, overlaystore.CheckpointOptions{After: r.label, Automatic: true})
+	if err != nil && ctx.Err() == nil && !errors.Is(err, overlaystore.ErrNotFound) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.notices = append(s.notices, fmt.Sprintf("the work of a run in session %s is staged, but has no checkpoint: %s", session.Name(), s.explain(err).Message))
+	}
 }
 
 func (r *run) end(keep bool) {

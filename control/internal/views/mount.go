@@ -69,7 +69,7 @@ func (m *Manager) ensure(ctx context.Context, name string, open Opener, dir stri
 	}
 	v := &view{session: name, dir: cmp.Or(dir, m.config.Workspace.DefaultMountPoint(name)), allowOther: allowOther, gone: make(chan struct{}), idleSince: time.Now()}
 	if dir == "" {
-		err = errors.Join(m.config.Workspace.MakeRuntimeDir(), os.MkdirAll(v.dir, 0o700))
+		err = m.config.Workspace.MakeDefaultMountPoint(name)
 		v.madeDir = true
 	} else if err = os.Mkdir(dir, 0o700); errors.Is(err, os.ErrExist) {
 		err = nil

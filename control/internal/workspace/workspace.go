@@ -12,6 +12,7 @@
 //	    start.lock    held by the client that starts a daemon
 //	    daemon.log
 //	    audit.jsonl   the audit journal
+//	    mounts/       default mount points, if the runtime directory is a temporary one
 //
 // and its daemon has one runtime directory:
 //
@@ -33,6 +34,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -80,7 +82,7 @@ func (w Workspace) StartLock() string { return filepath.Join(w.StateDir, "start.
 // Log is the daemon's standard error.
 func (w Workspace) Log() string { return filepath.Join(w.StateDir, "daemon.log") }
 
-// RuntimeDir is where a daemon started from this environment puts sockets and mount points.
+// RuntimeDir is where a daemon started from this environment puts its sockets.
 func (w Workspace) RuntimeDir() string {
 	// The same tree under another XDG_STATE_HOME has a daemon of its own.
 	return filepath.Join(runtimesDir(), shortHash(w.StateDir))
@@ -133,7 +135,29 @@ func (w Workspace) MakeRuntimeDir() error {
 
 // DefaultMountPoint is where a session is mounted unless its owner names a directory.
 func (w Workspace) DefaultMountPoint(session string) string {
+	if w.runtimeDirIsSwept() {
+		return filepath.Join(w.StateDir, "mounts", session)
+	}
 	return filepath.Join(w.RuntimeDir(), "mounts", session)
+}
+
+// runtimeDirIsSwept reports whether `rm -rf /tmp/*` or its like would reach RuntimeDir, and spare the
+// store. It would walk into a mount there, and delete the project in that session.
+func (w Workspace) runtimeDirIsSwept() bool {
+	if !filepath.IsAbs(os.Getenv("XDG_RUNTIME_DIR")) {
+		return true
+	}
+	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp"}, func(dir string) bool {
+		return filepath.IsAbs(dir) && Contains(resolve(dir), w.RuntimeDir()) && !Contains(resolve(dir), w.StateDir)
+	})
+}
+
+// MakeDefaultMountPoint creates DefaultMountPoint.
+func (w Workspace) MakeDefaultMountPoint(session string) error {
+	if err := w.MakeRuntimeDir(); err != nil {
+		return err
+	}
+	return os.MkdirAll(w.DefaultMountPoint(session), 0o700)
 }
 
 // TidyRuntimeDir removes the sockets and, if no mount point is left, RuntimeDir. It must never

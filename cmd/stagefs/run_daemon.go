@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"stagefs/control"
+	"stagefs/control/hint"
+	"stagefs/control/sandbox"
+)
+
+// whileDaemonLives returns a context that ends with the daemon, whose mount then answers nothing.
+func (t *target) whileDaemonLives(ctx context.Context, spec sandbox.Spec) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	if usesMount(spec) {
+		go func() {
+			select {
+			case <-t.Disconnected():
+				cancel(control.ErrDisconnected)
+			case <-ctx.Done():
+			}
+		}()
+	}
+	return ctx, func() { cancel(nil) }
+}
+
+// usesMount is false in immediate mode, where a command does not depend on the daemon.
+func usesMount(spec sandbox.Spec) bool { return spec.Mount != spec.Workspace }
+
+// daemonEnded explains a run that has lost its view.
+func (t *target) daemonEnded(options runOptions, spec sandbox.Spec) error {
+	remedy := fmt.Sprintf("Run `stagefs status` to see what is staged, and `%s` to go on from there.", options.commandLine(spec.Argv))
+	if t.place.RunSocket == "" {
+		remedy += fmt.Sprintf(" The daemon's log is %q.", t.place.Log())
+	}
+	return control.NewError(control.Failed,
+		"the daemon ended during this run and took the view with it, so the command was stopped; what it had written is still staged", remedy)
+}
+
+// commandLine starts the same run again, in the form that hints have.
+func (o *runOptions) commandLine(argv []string) string {
+	words := []string{"stagefs", "run"}
+	if o.isShell {
+		words[1] = "shell"
+	}
+	for _, flag := range []struct {
+		name string
+		on   bool
+	}{{"keep", o.keep}, {"confine", o.confine}, {"no-network", o.noNetwork}} {
+		if o.given(flag.name) && flag.on {
+			words = append(words, "--"+flag.name)
+		} else if o.given(flag.name) {
+			words = append(words, "--"+flag.name+"=false")
+		}
+	}
+	for _, path := range o.allow {
+		words = append(words, fmt.Sprintf("--allow %q", path))
+	}
+	for _, pattern := range o.hide {
+		words = append(words, "--hide", hint.Word(pattern))
+	}
+	if !o.isShell {
+		words = append(words, "--")
+		for _, argument := range argv {
+			words = append(words, hint.Word(argument))
+		}
+	}
+	return strings.Join(words, " ")
+}
