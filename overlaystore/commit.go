@@ -111,6 +111,9 @@ func (s *Session) planCommit(ctx context.Context, options CommitOptions, also de
 }
 
 func (p *commitPlan) check(ctx context.Context) (err error) {
+	if err := p.needGit("commit"); err != nil {
+		return err
+	}
 	if err := p.checkKnown(p.options.Paths); err != nil {
 		return err
 	}

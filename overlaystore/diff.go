@@ -30,7 +30,7 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 		if err != nil {
 			return err
 		}
-		if err := sv.checkKnown(selection.Paths); err != nil {
+		if err := cmp.Or(sv.needGit("diff"), sv.checkKnown(selection.Paths)); err != nil {
 			return err
 		}
 		selected := sv.ToCommit(Selection{Paths: selection.Paths, Ignored: selection.Ignored})

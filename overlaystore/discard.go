@@ -27,6 +27,9 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 		if err := sv.checkKnown(selection.Paths); err != nil {
 			return err
 		}
+		if err := sv.needGit("discard of what is ignored"); err != nil && selection.Ignored {
+			return err
+		}
 		sv.NameScratch(plan.ScopeOf(selection.Paths))
 		picked, err := sv.chosen(selection.Choices)
 		if err != nil {

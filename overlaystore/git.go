@@ -32,6 +32,18 @@ type Git interface {
 	Repositories
 }
 
+// GitSettings is what a Git may also know of the real repositories' settings.
+type GitSettings interface {
+	// MergeDriver returns "text" to merge a path by lines, "union" for MergeUnion, or the name of
+	// another driver. With that, a file changed on both sides is a conflict.
+	MergeDriver(ctx context.Context, path string) (string, error)
+	// MergeUnion merges by lines, and keeps those of both sides where they conflict.
+	MergeUnion(ctx context.Context, base, session, realTree []byte) ([]byte, error)
+	// UntrackedHooks answers for each path outside .git whether it decides which hooks run, and is
+	// not tracked. Such a path is guarded. A directory's path ends in a slash.
+	UntrackedHooks(ctx context.Context, paths []string) ([]bool, error)
+}
+
 // Ignorer says which paths are ignored. A tracked file, or a directory that holds one, never is.
 type Ignorer interface {
 	// Ignored answers for each path by the rules of the view. A directory's path ends in a slash.

@@ -16,6 +16,13 @@ func (r viewRules) Ignored(ctx context.Context, paths []string) ([]bool, error) 
 	return r.session.store.git.Ignored(ctx, r.session.Tree(), paths)
 }
 
+func (r viewRules) UntrackedHooks(ctx context.Context, paths []string) ([]bool, error) {
+	if settings, ok := r.session.store.git.(GitSettings); ok {
+		return settings.UntrackedHooks(ctx, paths)
+	}
+	return nil, nil
+}
+
 func (r viewRules) ClassInGit(path string) plan.Class {
 	switch r.session.store.git.Role(path) {
 	case RoleState:
@@ -32,7 +39,7 @@ func (s *Session) ignoredAmong(ctx context.Context, paths []string) (relpath.Set
 }
 
 func (sv *survey) classify(ctx context.Context) error {
-	if err := sv.Classify(ctx, viewRules{sv.session}); err != nil {
+	if err := sv.Classify(ctx, sv.lenientRules()); err != nil {
 		return err
 	}
 	sv.MarkScratch(sv.session.store.scratch)
@@ -62,8 +69,14 @@ func (sv *survey) gitState() GitState {
 }
 
 func (sv *survey) inspectGit(ctx context.Context) (err error) {
-	if sv.git, err = sv.session.store.git.Inspect(ctx, sv.gitState()); err != nil {
-		return err
+	state := sv.gitState()
+	if sv.git, err = sv.session.store.git.Inspect(ctx, state); err != nil {
+		sv.git = GitReport{}
+		// What cannot be read counts as work, so that the session is not removed with it.
+		if len(state.Staged) > 0 {
+			sv.git.Digest = "unreadable"
+		}
+		return sv.noteGitFailure(ctx, err)
 	}
 	for _, path := range sv.git.Absorbed {
 		if it := sv.ByReal[path]; it != nil {

@@ -22,6 +22,8 @@ type survey struct {
 	session  *Session
 	revision uint64
 	git      GitReport
+	// gitFailure says why the classes, or the report, may be wrong.
+	gitFailure error
 	// raced says that a file was removed while it was being sealed.
 	raced bool
 }
@@ -33,7 +35,8 @@ func newSurvey(session *Session, l *layer.Layer) *survey {
 // checker returns what compares the survey's items with the real tree.
 func (sv *survey) checker() plan.Checker {
 	store := sv.session.store
-	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Ancestors: sv.git.Ancestors}
+	drivers, _ := store.git.(plan.Drivers)
+	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Drivers: drivers, Ancestors: sv.git.Ancestors}
 }
 
 // depth says which items a survey seals.

@@ -21,6 +21,9 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 			(it.IgnoredTree == "" || it.Base != nil && it.Node != nil && s.store.hasChanged(it))
 	}
 	err = s.rewriteFrozen(ctx, relevant, func(sv *survey) error {
+		if err := sv.needGit("sync"); err != nil {
+			return err
+		}
 		selected := map[*plan.Item]bool{}
 		for _, it := range sv.Items {
 			if it.Kind != "" && relevant(sv, it) {
@@ -93,6 +96,10 @@ func (y *syncer) take(o *plan.Outcome) (err error) {
 		}
 	case o.Merged && record == nil:
 		y.next.Remove(o.Slot)
+	case o.Marked != nil && o.Class == plan.Ignored:
+		// Programs read these files. Markers would break them, and nobody is there to resolve them.
+		y.result.Kept = append(y.result.Kept, Failure{o.Path, o.Conflict + "; it is ignored, so it gets no markers"})
+		return nil
 	case o.Marked != nil:
 		if record, err = plan.WithContent(y.session.store.shared.Bodies, o.Result, o.Marked); err != nil {
 			return err

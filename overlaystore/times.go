@@ -67,7 +67,7 @@ func (sv *survey) retime(ctx context.Context, next *layer.Layer) error {
 			staged = append(staged, path)
 		}
 	}
-	isIgnored, err := sv.session.ignoredAmong(ctx, staged)
+	isIgnored, err := plan.IgnoredAmong(ctx, sv.lenientRules(), staged)
 	if err != nil {
 		return err
 	}

@@ -111,7 +111,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 		selected[it] = true
 	}
 	checker := reverse.checker()
-	checker.Spare, checker.Twins = true, u.entry.Twins
+	checker.Spare, checker.Reverts, checker.Twins = true, true, u.entry.Twins
 	outcomes, err := checker.Check(ctx, reverse.Survey, selected)
 	var stuck []Failure
 	if err == nil && len(u.entry.Git) > 0 {
@@ -138,7 +138,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 			u.result.Merged = append(u.result.Merged, o.Path)
 		}
 	}
-	isIgnored, err := s.ignoredAmong(ctx, written)
+	isIgnored, err := plan.IgnoredAmong(ctx, u.lenientRules(), written)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (b *builder) edits(ctx context.Context, diffs []overlaystore.FileDiff, befo
 		if found := b.head.At(diff.Path); len(found) > 0 {
 			inHead = found[0]
 		}
-		result, conflict, err := b.combine(ctx, before[diff.Path], after[diff.Path], inHead)
+		result, conflict, err := b.combine(ctx, diff.Path, before[diff.Path], after[diff.Path], inHead)
 		switch {
 		case err != nil:
 			return nil, err
@@ -61,7 +61,7 @@ func (b *builder) edits(ctx context.Context, diffs []overlaystore.FileDiff, befo
 }
 
 // combine applies the change from base to session to head, or says why it cannot.
-func (b *builder) combine(ctx context.Context, base, session, head repo.Entry) (result repo.Entry, conflict string, err error) {
+func (b *builder) combine(ctx context.Context, file string, base, session, head repo.Entry) (result repo.Entry, conflict string, err error) {
 	isFile := func(entry repo.Entry) bool { return entry.Mode != repo.ModeLink && entry.Mode != repo.ModeSubmodule }
 	switch {
 	case base == head:
@@ -85,12 +85,12 @@ func (b *builder) combine(ctx context.Context, base, session, head repo.Entry) (
 	case base.ID == head.ID:
 		result.ID = session.ID
 	case base.ID != session.ID && session.ID != head.ID:
-		result.ID, conflict, err = b.mergeBlobs(ctx, base.ID, session.ID, head.ID)
+		result.ID, conflict, err = b.mergeBlobs(ctx, file, base.ID, session.ID, head.ID)
 	}
 	return result, conflict, err
 }
 
-func (b *builder) mergeBlobs(ctx context.Context, base, session, head string) (id, conflict string, err error) {
+func (b *builder) mergeBlobs(ctx context.Context, file, base, session, head string) (id, conflict string, err error) {
 	var texts [3][]byte
 	for i, blob := range []string{base, session, head} {
 		digits, err := b.git.Line(ctx, "cat-file", "-s", blob)
@@ -108,7 +108,17 @@ func (b *builder) mergeBlobs(ctx context.Context, base, session, head string) (i
 			return "", "differs from HEAD's version, and is binary", nil
 		}
 	}
-	merged, err := textmerge.Merge(ctx, b.workspace, texts[0], texts[1], texts[2])
+	var merged overlaystore.Merged
+	driver, err := textmerge.Driver(ctx, b.workspace, file)
+	switch {
+	case err != nil:
+	case driver == textmerge.Text:
+		merged, err = textmerge.Merge(ctx, b.workspace, texts[0], texts[1], texts[2])
+	case driver == textmerge.Union:
+		merged.Content, err = textmerge.MergeUnion(ctx, b.workspace, texts[0], texts[1], texts[2])
+	default:
+		return "", fmt.Sprintf("differs from HEAD's version, and git's merge attribute gives it the driver %q", driver), nil
+	}
 	if err != nil {
 		return "", "", err
 	}

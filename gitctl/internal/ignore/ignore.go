@@ -6,6 +6,7 @@
 package ignore
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"path/filepath"
@@ -52,14 +53,12 @@ type place struct {
 	inView, inReal bool
 }
 
-// InView answers for each path by the rules of the view. A directory's path ends in a slash.
+// InView answers for each path by the rules of the view. A directory's path ends in a slash. After
+// an error, the answers are those that could be had.
 func InView(ctx context.Context, indexes *repo.Indexes, view overlaystore.Tree, paths []string) ([]bool, error) {
 	b := newBatch(indexes, view)
 	answers := b.addAll(paths)
-	if err := b.answerAll(ctx); err != nil {
-		return nil, err
-	}
-	return answers, nil
+	return answers, b.answerAll(ctx)
 }
 
 func newBatch(indexes *repo.Indexes, view overlaystore.Tree) *batch {
@@ -76,6 +75,7 @@ func (b *batch) addAll(paths []string) []bool {
 }
 
 func (b *batch) answerAll(ctx context.Context) error {
+	var failure error
 	for _, tree := range b.workTrees {
 		if tree.real == nil && tree.outer != nil && tree.outer.ignored {
 			tree.ignored = true
@@ -84,11 +84,11 @@ func (b *batch) answerAll(ctx context.Context) error {
 			for _, answer := range tree.answers {
 				*answer = true
 			}
-		} else if err := b.answer(ctx, tree); err != nil {
-			return err
+		} else {
+			failure = cmp.Or(failure, b.answer(ctx, tree))
 		}
 	}
-	return nil
+	return failure
 }
 
 func (b *batch) add(asked string, answer *bool) {
@@ -200,7 +200,7 @@ func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, 
 	var format repo.Format
 	if tree.real != nil {
 		var err error
-		if inReal, format, err = realIndex(ctx, b.indexes, *tree.real); err != nil {
+		if inReal, format, err = b.indexes.OfReal(ctx, *tree.real); err != nil {
 			return nil, err
 		}
 	} else if config, err := repo.ReadConfig(ctx, b.viewCommonDir(tree.dir)); err == nil {
@@ -212,15 +212,6 @@ func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, 
 		return nil, err
 	}
 	return []repo.Index{inReal, inView}, nil
-}
-
-func realIndex(ctx context.Context, indexes *repo.Indexes, repository repo.Repository) (repo.Index, repo.Format, error) {
-	config, err := repo.ReadConfig(ctx, repo.Disk(repository.CommonDir))
-	if err != nil {
-		return nil, repo.Format{}, err
-	}
-	index, err := indexes.Of(ctx, repo.Disk(repository.GitDir), config.Format())
-	return index, config.Format(), err
 }
 
 // rulesIn returns the directory whose .gitignore counts for dir. What the session deleted is

@@ -3,7 +3,6 @@ package ignore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"path"
@@ -16,16 +15,38 @@ import (
 	"stagefs/gitctl/internal/repo"
 )
 
-// replyFields is the length of a reply: the rule's file, its line, the rule, and the path.
-const replyFields = 4
+// maxPath leaves room below PATH_MAX for the name of a rule file.
+const maxPath = 4000
 
-func checkIgnoreArgs() []string {
-	return []string{"check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"}
+// request is the record by which git is asked about a path, and with which it answers. git can open
+// nothing past maxPath, and complains of each directory there, so those are left out.
+func request(file string) string {
+	if len(file) > maxPath {
+		dir, name := path.Split(file)
+		if name == probe {
+			dir, name = path.Split(path.Clean(dir))
+			name += "/" + probe
+		}
+		file = dir[:strings.LastIndexByte(dir[:min(len(dir), max(0, maxPath-len(name)))], '/')+1] + name
+	}
+	return "./" + file
 }
 
-func request(path string) string { return "./" + path + "\x00" }
-
-func ignores(reply []string) bool { return reply[2] != "" && reply[2][0] != '!' }
+// ignoredRequests returns those of the requests that git ignores. It does without --verbose, with
+// which git crashes in deep directories.
+func ignoredRequests(ctx context.Context, git gitcmd.Git, requests []string) (map[string]bool, error) {
+	// In this order git reads the rules of each directory once.
+	input := gitcmd.Join(slices.Sorted(slices.Values(requests)), "\x00")
+	out, err := git.WithEnv("GIT_FLUSH=0").Output(ctx, input, "check-ignore", "--no-index", "--stdin", "-z")
+	if err != nil && gitcmd.ExitCode(err) != 1 {
+		return nil, err
+	}
+	ignored := map[string]bool{}
+	for _, reply := range gitcmd.Split(out, "\x00") {
+		ignored[reply] = true
+	}
+	return ignored, nil
+}
 
 // probe stands in for a directory, which git tells from a file only by looking at the disk. Every
 // rule file ends by exempting this name, so DIR/probe is ignored exactly when DIR is.
@@ -49,31 +70,22 @@ func (b *batch) match(ctx context.Context, tree *workTree, queries []query) (lat
 	}
 
 	var now []query
-	var input strings.Builder
+	var requests []string
 	for _, q := range queries {
-		if !q.dir && frame.made[q.path] {
+		switch {
+		case q.dir:
+			now, requests = append(now, q), append(requests, request(q.path+"/"+probe))
+		case frame.made[q.path]:
 			later = append(later, q)
-			continue
-		}
-		now = append(now, q)
-		if q.dir {
-			input.WriteString(request(q.path + "/" + probe))
-		} else {
-			input.WriteString(request(q.path))
+		default:
+			now, requests = append(now, q), append(requests, request(q.path))
 		}
 	}
-	out, err := git.WithEnv("GIT_FLUSH=0").Output(ctx, input.String(), checkIgnoreArgs()...)
-	if err != nil && gitcmd.ExitCode(err) != 1 {
-		return nil, err
-	}
-	fields := gitcmd.Split(out, "\x00")
-	if len(fields) != replyFields*len(now) {
-		return nil, fmt.Errorf("git check-ignore answered %d of %d paths", len(fields)/replyFields, len(now))
-	}
+	ignored, err := ignoredRequests(ctx, git, requests)
 	for i, q := range now {
-		*q.answer = ignores(fields[replyFields*i:])
+		*q.answer = ignored[requests[i]]
 	}
-	return later, nil
+	return later, err
 }
 
 type skeleton struct {

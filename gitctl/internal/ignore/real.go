@@ -18,6 +18,11 @@ const (
 	burstLife = 500 * time.Millisecond
 	// patience ends a git that hangs, as it does on a FIFO named .gitignore.
 	patience = 5 * time.Second
+	// maxStreamedDepth keeps clear of the 24 directories from which check-ignore --verbose crashes.
+	// Without --verbose it is silent about a path that it does not ignore, so it cannot be kept running.
+	maxStreamedDepth = 16
+	// replyFields is the length of a verbose reply: the rule's file, its line, the rule, and the path.
+	replyFields = 4
 )
 
 // RealTree answers for single files of the real tree. Questions come in bursts, which share one
@@ -78,7 +83,7 @@ func (r *RealTree) checkerFor(dir string) *checker {
 		c = &checker{dir: dir, repository: repository, index: sync.OnceValues(func() (repo.Index, error) {
 			ctx, cancel := context.WithTimeout(context.Background(), patience)
 			defer cancel()
-			index, _, err := realIndex(ctx, r.Indexes, repository)
+			index, _, err := r.Indexes.OfReal(ctx, repository)
 			return index, err
 		})}
 	} else if dir != "." {
@@ -109,7 +114,8 @@ func (c *checker) start() error {
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		stdout.CloseWithError(c.repository.Git().WithEnv("GIT_FLUSH=1").Stream(ctx, stdin, stdout, checkIgnoreArgs()...))
+		stdout.CloseWithError(c.repository.Git().WithEnv("GIT_FLUSH=1").Stream(ctx, stdin, stdout,
+			"check-ignore", "--no-index", "--stdin", "-z", "--verbose", "--non-matching"))
 		_ = stdin.Close()
 	}()
 	c.requests, c.replies = requests, bufio.NewReader(replies)
@@ -129,12 +135,18 @@ func (c *checker) stop() {
 }
 
 func (c *checker) ask(file string) (bool, error) {
+	if strings.Count(file, "/") > maxStreamedDepth {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		ignored, err := ignoredRequests(ctx, c.repository.Git(), []string{request(file)})
+		return len(ignored) > 0, err
+	}
 	if c.requests == nil {
 		if err := c.start(); err != nil {
 			return false, err
 		}
 	}
-	_, err := c.requests.WriteString(request(file))
+	_, err := c.requests.WriteString(request(file) + "\x00")
 	var reply []string
 	for err == nil && len(reply) < replyFields {
 		var field string
@@ -146,5 +158,6 @@ func (c *checker) ask(file string) (bool, error) {
 		c.stop()
 		return false, err
 	}
-	return ignores(reply), nil
+	rule := reply[2]
+	return rule != "" && rule[0] != '!', nil
 }

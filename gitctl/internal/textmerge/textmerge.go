@@ -17,21 +17,30 @@ import (
 	"stagefs/overlaystore"
 )
 
+// writeSides returns a git whose directory has the files "base", "session" and "real".
+func writeSides(workspace repo.Workspace, base, session, realTree []byte) (_ gitcmd.Git, remove func(), _ error) {
+	dir, remove, err := workspace.TempDir()
+	if err != nil {
+		return gitcmd.Git{}, nil, err
+	}
+	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(dir, name), content, 0o600) }
+	if err := errors.Join(write("base", base), write("session", session), write("real", realTree)); err != nil {
+		remove()
+		return gitcmd.Git{}, nil, err
+	}
+	return gitcmd.Git{Dir: dir, Isolated: true}.WithEnv("GIT_DIR=" + os.DevNull), remove, nil
+}
+
 // Merge applies both the session's and the real tree's changes to base.
 func Merge(ctx context.Context, workspace repo.Workspace, base, session, realTree []byte) (overlaystore.Merged, error) {
-	dir, remove, err := workspace.TempDir()
+	git, remove, err := writeSides(workspace, base, session, realTree)
 	if err != nil {
 		return overlaystore.Merged{}, err
 	}
 	defer remove()
-	write := func(name string, content []byte) error { return os.WriteFile(filepath.Join(dir, name), content, 0o600) }
-	if err := errors.Join(write("base", base), write("session", session), write("real", realTree)); err != nil {
-		return overlaystore.Merged{}, err
-	}
 
 	// The tag tells git's markers from lines that look like them.
 	tag := rand.Text()
-	git := gitcmd.Git{Dir: dir, Isolated: true}.WithEnv("GIT_DIR=" + os.DevNull)
 	marked, err := git.Output(ctx, "", "merge-file", "--stdout", "--diff3",
 		"-L", tag+"session", "-L", tag+"base", "-L", tag+"real tree", "session", "base", "real")
 	if err == nil {
@@ -44,7 +53,7 @@ func Merge(ctx context.Context, workspace repo.Workspace, base, session, realTre
 
 	// The real tree's clean edits have shifted the lines; a diff tells by how much.
 	ours, conflicts := takeSessionSide(marked, tag)
-	if err := write("ours", []byte(ours)); err != nil {
+	if err := os.WriteFile(filepath.Join(git.Dir, "ours"), []byte(ours), 0o600); err != nil {
 		return overlaystore.Merged{}, err
 	}
 	diff, err := git.Output(ctx, "", "diff", "--no-index", "--text", "--unified=0", "session", "ours")

@@ -39,6 +39,10 @@ type Checker struct {
 	Real   *realtree.Tree
 	Bodies Bodies
 	Merger Merger
+	// Drivers may be nil. Then all text is merged by lines.
+	Drivers Drivers
+	// Reverts says that the items take a commit back. A union would keep the very lines that are to go.
+	Reverts bool
 	// Ancestors has the version in the session's pinned commit of each path that newer real commits
 	// have changed; nil where that commit had none.
 	Ancestors map[string]*Version

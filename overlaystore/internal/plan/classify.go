@@ -25,6 +25,8 @@ const (
 type Rules interface {
 	// Ignored answers for each path. A directory's path ends in a slash.
 	Ignored(ctx context.Context, paths []string) ([]bool, error)
+	// UntrackedHooks answers, in the same way, which paths decide what hooks run and are not tracked.
+	UntrackedHooks(ctx context.Context, paths []string) ([]bool, error)
 	// ClassInGit gives the class of a real path that has a ".git" component.
 	ClassInGit(path string) Class
 }
@@ -52,8 +54,9 @@ func (sv *Survey) Classify(ctx context.Context, rules Rules) error {
 			it.Class = Ignored
 		}
 	}
+	err = sv.guardHooks(ctx, rules, candidates)
 	sv.Reassess()
-	return nil
+	return err
 }
 
 // findIgnored asks about the items and the directories above them.
@@ -170,13 +173,13 @@ func (sv *Survey) spreadClasses() {
 			it.Class, it.IgnoredTree = Plain, ""
 		}
 	}
-	// git does not see a new directory that has only ignored files in it.
+	// git does not see a new directory that has only ignored files in it. One with only guarded files waits too.
 	hasIgnored, hasOther := relpath.Set{}, relpath.Set{}
 	for _, it := range slices.Backward(sv.Items) {
 		if it.Kind == Added && it.Class == Plain && hasIgnored[it.Path] && !hasOther[it.Path] {
 			it.Class = Ignored
 		}
-		if it.Kind != "" && it.Class == Ignored {
+		if it.Kind != "" && (it.Class == Ignored || it.Class == Guarded) {
 			hasIgnored[relpath.Dir(it.Path)] = true
 		} else if it.Kind != "" {
 			hasOther[relpath.Dir(it.Path)] = true

@@ -70,8 +70,9 @@ func (c *checking) withoutReverts(ctx context.Context, o *Outcome, pinned, base 
 			return nil, err
 		}
 	}
-	merged, err := c.Merger.Merge(ctx, texts[0], texts[1], texts[2])
-	if err != nil || len(merged.Conflicts) > 0 {
+	merged, err := c.mergeByDriver(ctx, o, sides{texts[0], texts[1], texts[2]})
+	if err != nil || merged.obstacle != "" || len(merged.Conflicts) > 0 {
+		o.Conflict += merged.obstacle
 		return nil, err
 	}
 	o.Conflict = ""
@@ -97,16 +98,18 @@ func (c *checking) mergeContent(ctx context.Context, o *Outcome, ours *layer.Rec
 		o.Conflict += obstacle
 		return err
 	}
-	merged, err := c.Merger.Merge(ctx, texts.base, texts.session, texts.realTree)
+	merged, err := c.mergeByDriver(ctx, o, texts)
 	switch {
 	case err != nil:
 		return err
+	case merged.obstacle != "":
+		o.Conflict += merged.obstacle
 	case len(merged.Conflicts) > 0:
 		o.Marked = merged.Content
 		if base != nil {
 			o.Conflict += ", " + describeLines(merged.Conflicts)
 		}
-	case base == nil:
+	case base == nil && !merged.union:
 		o.Marked = merged.Content // one side is empty
 	default:
 		o.Conflict, o.Merged = "", true
