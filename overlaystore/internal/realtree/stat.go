@@ -133,14 +133,25 @@ var ErrSkip = errors.New("skip this directory")
 
 // Walk visits path and all that lies below it, parents first.
 func (t *Tree) Walk(path string, visit func(path string, stat Stat) error) error {
+	return Walk(t, path, visit)
+}
+
+// Lister is what Walk needs of a tree.
+type Lister interface {
+	Lstat(path string) (Stat, error)
+	List(path string) ([]Entry, error)
+}
+
+// Walk is Tree.Walk for any tree.
+func Walk(t Lister, path string, visit func(path string, stat Stat) error) error {
 	stat, err := t.Lstat(path)
 	if err != nil || !stat.Exists() {
 		return err
 	}
-	return t.walk(path, stat, visit)
+	return walk(t, path, stat, visit)
 }
 
-func (t *Tree) walk(path string, stat Stat, visit func(string, Stat) error) error {
+func walk(t Lister, path string, stat Stat, visit func(string, Stat) error) error {
 	err := visit(path, stat)
 	if errors.Is(err, ErrSkip) {
 		return nil
@@ -153,7 +164,7 @@ func (t *Tree) walk(path string, stat Stat, visit func(string, Stat) error) erro
 		return nil
 	}
 	for i := 0; err == nil && i < len(entries); i++ {
-		err = t.walk(relpath.Join(path, entries[i].Name), entries[i].Stat, visit)
+		err = walk(t, relpath.Join(path, entries[i].Name), entries[i].Stat, visit)
 	}
 	return err
 }

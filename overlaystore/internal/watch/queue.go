@@ -27,7 +27,8 @@ type Queue struct {
 // NewQueue returns an empty queue.
 func NewQueue() *Queue { return &Queue{Ready: make(chan struct{}, 1)} }
 
-func (q *Queue) push(event Event) {
+// Push adds an event.
+func (q *Queue) Push(event Event) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	switch {

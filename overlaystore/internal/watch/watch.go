@@ -146,7 +146,7 @@ func (w *Watcher) dispatch(events []byte) {
 			}
 		}
 		for _, s := range w.watchers[watch] {
-			s.queue.push(Event{Dir: s.dir, Name: name, Written: mask&unix.IN_MODIFY != 0})
+			s.queue.Push(Event{Dir: s.dir, Name: name, Written: mask&unix.IN_MODIFY != 0})
 		}
 	}
 }
