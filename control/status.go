@@ -24,6 +24,8 @@ type Status struct {
 	Git                List[Repository] `json:"git"`
 	// GitPending is set when the session holds commits, refs or index changes to import.
 	GitPending bool `json:"git_pending"`
+	// GitFailure, if git failed, says how. Then what is ignored, guarded or to be imported may be wrong.
+	GitFailure string `json:"git_failure,omitempty"`
 	// Changes is sorted by path.
 	Changes List[Change] `json:"changes"`
 }

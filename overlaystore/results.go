@@ -53,6 +53,8 @@ type Status struct {
 	Repositories []Repository
 	// GitPending is set when the session holds commits, refs or index changes to import.
 	GitPending bool
+	// GitFailure, if git failed, says how. Then what is ignored, guarded or to be imported may be wrong.
+	GitFailure string
 }
 
 // CommitResult says what a commit or a dry run applied.

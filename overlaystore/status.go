@@ -37,6 +37,9 @@ func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
 		Revision: sv.revision, Digest: plan.Digest(outcomes, sv.git.Digest),
 		Repositories: sv.git.Repositories, GitPending: sv.git.Digest != "",
 	}
+	if sv.gitFailure != nil {
+		status.GitFailure = sv.gitFailure.Error()
+	}
 	lines := plan.List(sv.Items, all)
 	conflicts, shown := map[*plan.Item]string{}, map[*plan.Item]bool{}
 	for _, line := range lines {

@@ -36,6 +36,9 @@ func (a *app) statusCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if status.GitFailure != "" {
+			a.warnf("git failed, so ignored files and git's state may be listed wrongly, and commit must wait: %s", status.GitFailure)
+		}
 		err = reportPaged(a, t, look, status, func(p *page) {
 			if look.nameOnly {
 				for _, change := range status.Changes {

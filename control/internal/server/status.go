@@ -35,7 +35,7 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 	}
 	result := control.Status{
 		Session: session.Name(), Mode: modeName(session.Immediate()), Revision: status.Revision, Digest: status.Digest,
-		TotalBytesPending: status.BytesPending, GitPending: status.GitPending,
+		TotalBytesPending: status.BytesPending, GitPending: status.GitPending, GitFailure: status.GitFailure,
 		Git: convert(status.Repositories, wireRepository), Changes: convert(status.Changes, wireChange),
 	}
 	if !status.Oldest.IsZero() {
