@@ -61,8 +61,8 @@ func (w *Workspace) Ignored(ctx context.Context, view overlaystore.Tree, paths [
 	return ignore.InView(ctx, w.indexes, view, paths)
 }
 
-// NewIgnoreCache returns an empty cache of Ignored's answers for one view.
-func (w *Workspace) NewIgnoreCache() overlaystore.IgnoreCache { return ignore.NewCache(w.indexes) }
+// NewRulesCache returns an empty cache of the answers of Ignored and UntrackedHooks for one view.
+func (w *Workspace) NewRulesCache() overlaystore.RulesCache { return ignore.NewCache(w.indexes) }
 
 // IgnoredInRealTree implements overlaystore.Ignorer. A changed rule counts within half a second.
 func (w *Workspace) IgnoredInRealTree(path string) bool { return w.realTree.Ignored(path) }

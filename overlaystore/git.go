@@ -52,11 +52,13 @@ type Ignorer interface {
 	IgnoredInRealTree(path string) bool
 }
 
-// IgnoreCache remembers Ignorer's answers for one view. A Git that has the method
-// NewIgnoreCache() IgnoreCache lets the store pass over the untouched parts of a large session.
+// RulesCache remembers which paths are ignored, and which are hooks, for one view. A Git that has the method
+// NewRulesCache() RulesCache lets the store pass over the untouched parts of a large session.
 // A cache is used by one goroutine at a time.
-type IgnoreCache interface {
+type RulesCache interface {
 	Ignored(ctx context.Context, view Tree, paths []string) ([]bool, error)
+	// UntrackedHooks is as in GitSettings. Ignored must have been asked about the paths' directories.
+	UntrackedHooks(ctx context.Context, paths []string) ([]bool, error)
 	// Forget drops the answers at and below the paths. The caller does that for each directory of the
 	// view that comes or goes, and for each in which a .gitignore or a .git has changed.
 	Forget(paths []string)

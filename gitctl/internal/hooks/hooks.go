@@ -74,19 +74,55 @@ func hookDirs(ctx context.Context, workspace repo.Workspace, paths []string) (di
 			if !ok {
 				continue
 			}
-			configured, failure := hooksPath(ctx, repository)
-			if err = errors.Join(err, failure); configured == "" {
-				continue
-			}
-			for _, abs := range []string{configured, resolved(configured)} {
-				if rel, inside := workspace.Rel(abs); inside {
-					_, holdsProject := repo.Workspace{Root: abs}.Rel(repository.WorkTree)
-					dirs = append(dirs, hookDir{rel, holdsProject})
-				}
-			}
+			setting, failure := SettingOf(ctx, workspace, repository)
+			dirs, err = append(dirs, setting.dirs...), errors.Join(err, failure)
 		}
 	}
 	return slices.Compact(dirs), err
+}
+
+// Setting is one repository's core.hooksPath, with the directories of the workspace that it means.
+type Setting struct {
+	configured string
+	dirs       []hookDir
+}
+
+// SettingOf asks git.
+func SettingOf(ctx context.Context, workspace repo.Workspace, repository repo.Repository) (Setting, error) {
+	configured, err := hooksPath(ctx, repository)
+	return Setting{configured, dirsAt(workspace, repository, configured)}, err
+}
+
+func dirsAt(workspace repo.Workspace, repository repo.Repository, configured string) (dirs []hookDir) {
+	if configured == "" {
+		return nil
+	}
+	for _, abs := range []string{configured, resolved(configured)} {
+		if rel, inside := workspace.Rel(abs); inside {
+			_, holdsProject := repo.Workspace{Root: abs}.Rel(repository.WorkTree)
+			dirs = append(dirs, hookDir{rel, holdsProject})
+		}
+	}
+	return dirs
+}
+
+// Relinked reports whether a symbolic link has since made the setting mean other directories.
+func (s Setting) Relinked(workspace repo.Workspace, repository repo.Repository) bool {
+	return !slices.Equal(s.dirs, dirsAt(workspace, repository, s.configured))
+}
+
+// Concerns reports whether the setting can make Untracked true for a path.
+func (s Setting) Concerns(asked string) bool {
+	name, isDir := strings.CutSuffix(asked, "/")
+	return slices.ContainsFunc(s.dirs, func(dir hookDir) bool { return dir.decides(name, isDir) })
+}
+
+// Dirs returns the directories, relative to the workspace.
+func (s Setting) Dirs() (paths []string) {
+	for _, dir := range s.dirs {
+		paths = append(paths, dir.path)
+	}
+	return paths
 }
 
 // hooksPath returns core.hooksPath as an absolute path; "" if it is not set.

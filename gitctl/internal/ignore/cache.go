@@ -3,14 +3,15 @@ package ignore
 import (
 	"context"
 	"maps"
-	"path"
+	"slices"
 	"strings"
 
+	"stagefs/gitctl/internal/hooks"
 	"stagefs/gitctl/internal/repo"
 	"stagefs/overlaystore"
 )
 
-// Cache implements overlaystore.IgnoreCache. It notes what each answer depends on before it asks, so
+// Cache implements overlaystore.RulesCache. It notes what each answer depends on before it asks, so
 // a change in between is found by the next Recheck.
 type Cache struct {
 	indexes *repo.Indexes
@@ -92,7 +93,18 @@ func (c *Cache) noteSources(ctx context.Context, b *batch) error {
 	return nil
 }
 
-// Forget implements overlaystore.IgnoreCache.
+// UntrackedHooks is hooks.Untracked for paths that Ignored was asked about, or about their directories.
+// It runs git only if some lie where a repository has its hooks.
+func (c *Cache) UntrackedHooks(ctx context.Context, paths []string) ([]bool, error) {
+	for _, noted := range c.repositories {
+		if slices.ContainsFunc(paths, noted.hooks.Concerns) {
+			return hooks.Untracked(ctx, c.indexes, paths)
+		}
+	}
+	return make([]bool, len(paths)), nil
+}
+
+// Forget implements overlaystore.RulesCache.
 func (c *Cache) Forget(paths []string) {
 	if len(paths) == 0 {
 		return
@@ -117,7 +129,7 @@ func forgetBelow[Value any](byDir map[string]Value, tops map[string]bool) {
 	})
 }
 
-// Recheck implements overlaystore.IgnoreCache. It runs git only if an index has changed.
+// Recheck implements overlaystore.RulesCache. It runs git only if an index has changed.
 func (c *Cache) Recheck(ctx context.Context, view overlaystore.Tree) (stale []string) {
 	b := newBatch(c.indexes, view)
 	for dir, state := range c.absent {
@@ -125,10 +137,8 @@ func (c *Cache) Recheck(ctx context.Context, view overlaystore.Tree) (stale []st
 			stale = append(stale, dir)
 		}
 	}
-	for dir, noted := range c.repositories {
-		for _, below := range noted.recheck(ctx, b) {
-			stale = append(stale, path.Join(dir, below))
-		}
+	for _, noted := range c.repositories {
+		stale = append(stale, noted.recheck(ctx, b)...)
 	}
 	c.Forget(stale)
 	return stale

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 
+	"stagefs/gitctl/internal/hooks"
 	"stagefs/gitctl/internal/repo"
 	"stagefs/gitctl/internal/settings"
 )
@@ -21,6 +23,7 @@ type sources struct {
 	rules, indexes string
 	// tracked says of each path that a pattern picks whether an index has it. The queries have no answer.
 	tracked map[query]bool
+	hooks   hooks.Setting
 }
 
 func (b *batch) sourcesOf(ctx context.Context, dir string) (_ *sources, err error) {
@@ -32,7 +35,10 @@ func (b *batch) sourcesOf(ctx context.Context, dir string) (_ *sources, err erro
 		return nil, err
 	}
 	s.rules, s.indexes = s.stateOfRules(b), s.stateOfIndexes(b)
-	return s, nil
+	if s.tree.real != nil {
+		s.hooks, err = hooks.SettingOf(ctx, b.workspace, *s.tree.real)
+	}
+	return s, err
 }
 
 func (s *sources) noteMatches(tree *workTree) {
@@ -41,25 +47,27 @@ func (s *sources) noteMatches(tree *workTree) {
 	}
 }
 
-// recheck returns the paths in the work tree at and below which the answers may have changed.
+// recheck returns the paths of the workspace at and below which the answers may have changed.
 func (s *sources) recheck(ctx context.Context, b *batch) (stale []string) {
-	everything := []string{"."}
-	if s.stateOfRules(b) != s.rules {
-		return everything
+	// The settings of any repository can put its hooks anywhere.
+	if s.stateOfRules(b) != s.rules || s.tree.real != nil && s.hooks.Relinked(b.workspace, *s.tree.real) {
+		return []string{"."}
 	}
 	state := s.stateOfIndexes(b)
-	unchanged := state == s.indexes
-	s.indexes = state
-	if unchanged || len(s.tracked) == 0 {
+	if state == s.indexes {
 		return nil
+	}
+	s.indexes, stale = state, s.hooks.Dirs()
+	if len(s.tracked) == 0 {
+		return stale
 	}
 	indexes, err := b.readIndexes(ctx, &s.tree)
 	if err != nil {
-		return everything
+		return append(stale, s.tree.dir)
 	}
 	for q, wasTracked := range s.tracked {
 		if q.trackedIn(indexes) != wasTracked {
-			stale = append(stale, q.path)
+			stale = append(stale, path.Join(s.tree.dir, q.path))
 			delete(s.tracked, q)
 		}
 	}
