@@ -28,7 +28,7 @@ unprivileged := -exec "'$(CURDIR)/scripts/unprivileged'"
 # go test says nothing until a package has ended. gotestsum names each test as it ends.
 go_test := $(if $(RUN),go test,$(GOTESTSUM) --format testname --format-hide-empty-pkg --)
 # The packages whose tests mount something.
-mounting := stagefs/cmd/stagefs stagefs/control/sandbox stagefs/fusefs/internal/device
+mounting := stagefs/cmd/stagefs stagefs/control/sandbox stagefs/fusefs stagefs/fusefs/internal/device
 packages_with_tests = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKG))
 
 .PHONY: all build install dist demo test test-quick test-agents soak bench bench-scale lint clean

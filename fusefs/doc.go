@@ -9,6 +9,8 @@
 //     view takes them back. Only where the real tree cannot be watched do they expire.
 //   - The kernel checks permissions and keeps locks itself.
 //
+// Package warm fills the cache of names in idle time.
+//
 // It speaks go-fuse's raw protocol, since the view is already a tree of numbered nodes. Package device
 // reads the requests.
 //

@@ -3,6 +3,7 @@ package fusefs
 import (
 	"errors"
 	"log/slog"
+	"os"
 	"runtime/debug"
 	"time"
 
@@ -38,8 +39,12 @@ func status(err error) fuse.Status {
 	return fuse.EIO
 }
 
-func logPanic(cause any) fuse.Status {
-	slog.Error("a request panicked", "cause", cause, "stack", string(debug.Stack()))
+// exitOnPanic does not carry on, since the request may have left a lock held or a change half made.
+// The next daemon starts from the last whole change.
+func exitOnPanic(cause any) fuse.Status {
+	slog.Error("a request panicked, so the daemon exits", "cause", cause)
+	_, _ = os.Stderr.Write(debug.Stack())
+	os.Exit(2)
 	return fuse.EIO
 }
 

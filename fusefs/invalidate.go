@@ -7,16 +7,7 @@ type kernel struct{ *Mount }
 
 var _ overlaystore.Kernel = kernel{}
 
-func (k kernel) Flush() error {
-	if k.options.Flush == nil || k.detached.Load() || k.device.Load() == nil {
-		return nil
-	}
-	err := k.options.Flush(k.dir)
-	if k.detached.Load() {
-		return nil // unmounting has flushed it
-	}
-	return err
-}
+func (k kernel) Flush() error { return k.flush() }
 
 func (k kernel) Invalidate(notices []overlaystore.Notice) {
 	device := k.device.Load()

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"stagefs/fusefs/internal/device"
+	"stagefs/fusefs/internal/mapped"
 	"stagefs/fusefs/internal/wake"
+	"stagefs/fusefs/internal/warm"
 	"stagefs/overlaystore"
 )
 
@@ -29,10 +31,18 @@ var ErrBusy = device.ErrBusy
 type Options struct {
 	// AllowOther lets other users in, root and containers among them.
 	AllowOther bool
-	// Flush must have another process call syncfs at the mount point, and wait for it. Without it,
-	// what programs write through shared mappings is seen only when they sync or unmap it.
+	// Flush, if set, is called before the mount brings in what was written through shared mappings.
+	//
+	// Deprecated: the mount needs no help with that.
 	Flush func(mountpoint string) error
+	// Idle, if set, reports that no program is using the mount, which spares it some work.
+	Idle func() bool
+	// Warm, if set, picks the directories whose names the kernel is to learn in idle time. It is asked
+	// about "." and then about the subdirectories of those that it picks.
+	Warm func(dir string) bool
 }
+
+func (o Options) idle() bool { return o.Idle != nil && o.Idle() }
 
 // Supported reports whether this machine has what a mount with these options needs.
 func (o Options) Supported() bool {
@@ -49,7 +59,12 @@ type Mount struct {
 	detached atomic.Bool
 	entered  atomic.Bool // see topGuard
 	done     chan struct{}
-	waker    *wake.Waker // nil in immediate mode
+	mappings mapped.Finder
+
+	// A mount in immediate mode has none of these.
+	view   overlaystore.View
+	waker  *wake.Waker
+	warmer *warm.Warmer
 }
 
 // New mounts a session at dir. A session can have one mount at a time.
@@ -63,6 +78,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	if err != nil {
 		return nil, err
 	}
+	m.view = view
 	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, keepsMissing: keepsMissingNames(kernelRelease())}
 	served := topGuard{fs, &m.entered}
 	err = m.serve(helperPath, m.waker.Wrap(served, view), &fuse.MountOptions{
@@ -77,12 +93,22 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		return nil, err
 	}
 	go m.waker.Run(m.done)
+	if options.Warm != nil {
+		m.warmer = warm.New(dir, m.worthWarming, options.idle)
+		go m.warmer.Run(m.done)
+	}
 	return m, nil
+}
+
+// worthWarming is false where the kernel would forget at once, as on NFS.
+func (m *Mount) worthWarming(dir string) bool {
+	top, err := m.view.GetAttr(overlaystore.RootID)
+	return err == nil && !top.Volatile && m.options.Warm(dir)
 }
 
 // serve mounts a filesystem, and calls detach once the kernel has no more use for it.
 func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fuse.MountOptions, detach func()) error {
-	options.MaxWrite, options.PanicHandler = device.MaxTransfer, logPanic
+	options.MaxWrite, options.PanicHandler = device.MaxTransfer, exitOnPanic
 	options.Logger = slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug)
 	flags := append(options.Options, "default_permissions", "fsname=stagefs", "subtype=stagefs")
 	if m.options.AllowOther {
@@ -94,6 +120,7 @@ func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fus
 		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
 			"cannot mount at %s: %v", m.dir, err)
 	}
+	m.mappings.Mountpoint = m.dir
 	m.device.Store(mounted)
 	go func() {
 		mounted.Serve(fuse.NewProtocolServer(served, options))
@@ -145,6 +172,8 @@ func checkMachine(options Options) (helperPath string, err error) {
 	return helperPath, nil
 }
 
+func (m *Mount) isImmediate() bool { return m.waker == nil }
+
 // Dir returns the mount point.
 func (m *Mount) Dir() string { return m.dir }
 
@@ -153,18 +182,25 @@ func (m *Mount) Done() <-chan struct{} { return m.done }
 
 // Unmount takes the mount away from its directory, or fails with ErrBusy.
 func (m *Mount) Unmount() error {
-	if m.waker != nil {
+	if !m.isImmediate() {
 		defer m.waker.Pause()()
 	}
 	return m.unmount(false)
 }
 
 // Detach takes the mount away even if it is in use. It is served until its last user has gone.
-func (m *Mount) Detach() error { return m.unmount(true) }
+func (m *Mount) Detach() error {
+	// Programs that are still in there may hold dirty pages.
+	flushErr := m.flush()
+	return errors.Join(flushErr, m.unmount(true))
+}
 
 func (m *Mount) unmount(evenIfBusy bool) error {
 	if m.detached.Load() {
 		return nil
+	}
+	if m.warmer != nil {
+		m.warmer.Stop()
 	}
 	err := unmount(m.dir, evenIfBusy)
 	if err == nil {

@@ -119,6 +119,8 @@ func Main() {
 }
 
 // Syncfs has a helper process flush the dirty pages of the filesystem at mountpoint.
+//
+// Deprecated: on FUSE it does not wait for them. A mount of package fusefs flushes itself.
 func Syncfs(mountpoint string) error {
 	if output, err := helper.Command(syncfsRole, mountpoint).CombinedOutput(); err != nil {
 		return fmt.Errorf("flush %s: %s (%w)", mountpoint, bytes.TrimSpace(output), err)

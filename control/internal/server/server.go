@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -130,7 +131,7 @@ func (s *Server) start() (err error) {
 	if err != nil {
 		return err
 	}
-	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord})
+	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord, Warm: s.visitedByGit})
 	s.events, s.journal = s.newHub(), &audit.Journal{Path: filepath.Join(w.StateDir, "audit.jsonl")}
 	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
 		return err
@@ -138,6 +139,12 @@ func (s *Server) start() (err error) {
 	s.agents = agent.NewManager(w.Root, filepath.Join(w.StateDir, "agent"))
 	s.owner, err = s.listen(s.ownerSocket(), "")
 	return err
+}
+
+// visitedByGit picks the directories that `git status` reads, as most tools that walk a project do.
+func (s *Server) visitedByGit(dir string) bool {
+	belowGitDir := strings.Contains("/"+dir, "/.git/")
+	return dir == "." || !belowGitDir && !s.git.IgnoredInRealTree(dir)
 }
 
 // takeLock waits briefly, because a client that looks for a daemon holds the lock for a moment.

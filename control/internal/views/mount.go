@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"stagefs/control"
-	"stagefs/control/sandbox"
 	"stagefs/fusefs"
 	"stagefs/overlaystore"
 )
@@ -88,7 +87,7 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	if err == nil && session.Immediate() {
 		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
 	} else if err == nil {
-		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Flush: m.flusher(v)})
+		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm})
 	}
 	if err != nil {
 		m.forget(v)
@@ -110,17 +109,10 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	return nil
 }
 
-// flusher saves the cost of a process where the mount only lingers, and no program can have a mapping.
-func (m *Manager) flusher(v *view) func(mountpoint string) error {
-	return func(mountpoint string) error {
-		m.mu.Lock()
-		unused := !v.lasting && v.runs == 0
-		m.mu.Unlock()
-		if unused {
-			return nil
-		}
-		return sandbox.Syncfs(mountpoint)
-	}
+func (m *Manager) onlyLingers(v *view) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !v.lasting && v.runs == 0
 }
 
 func (m *Manager) add(v *view) error {

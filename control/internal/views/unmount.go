@@ -10,7 +10,6 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/workspace"
-	"stagefs/control/sandbox"
 	"stagefs/fusefs"
 )
 
@@ -91,10 +90,6 @@ func (m *Manager) Close() {
 	m.mu.Unlock()
 	for _, v := range views {
 		if current, state := m.lookup(v.session); current != nil && !state.unmounted {
-			// Programs that are still in there may hold dirty pages.
-			if err := sandbox.Syncfs(v.dir); err != nil {
-				log.Print(err)
-			}
 			m.detach(v)
 		}
 	}

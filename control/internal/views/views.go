@@ -36,6 +36,8 @@ type Config struct {
 	Workspace workspace.Workspace
 	// Linger is how long a mount outlives its last run.
 	Linger time.Duration
+	// Warm picks the directories that a new mount lists ahead of its programs.
+	Warm func(dir string) bool
 	// Record stores the mount points in use.
 	Record func([]workspace.MountRecord) error
 }

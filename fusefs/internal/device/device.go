@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -28,6 +29,8 @@ type Device struct {
 	// shared keeps the descriptor open while a notice is written, and takes no lock that another would wait for.
 	shared syscall.RawConn
 	fd     int
+	// writebacks counts the writes of mapped pages that are being served.
+	writebacks atomic.Int32
 }
 
 // Mount has fusermount3, at the path helper, mount at dir. Programs wait there until Serve is called.

@@ -24,7 +24,7 @@ var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
 // server is the readers of one device. There is always one that listens, or else a patrol is due.
 type server struct {
-	fd       int
+	*Device
 	protocol *fuse.ProtocolServer
 	readers  sync.WaitGroup
 	vigil    vigil
@@ -40,7 +40,7 @@ type server struct {
 
 // Serve answers requests until the kernel has let go of the mount, and then closes the device.
 func (d *Device) Serve(protocol *fuse.ProtocolServer) {
-	s := &server{fd: d.fd, protocol: protocol}
+	s := &server{Device: d, protocol: protocol}
 	s.mu.Lock()
 	s.patrols = time.AfterFunc(patrolEvery, s.patrol)
 	s.addReader()
@@ -62,15 +62,15 @@ func (s *server) patrol() {
 	if s.patrolDue = s.running > 0 && s.listening == 0; !s.patrolDue {
 		return
 	}
-	if s.poll(0) {
+	if hasRequest(s.fd, 0) {
 		s.addReader()
 	}
 	s.patrols.Reset(patrolEvery)
 }
 
-// poll reports whether a read has something to give, having waited that many milliseconds, or for ever if -1.
-func (s *server) poll(timeout int) bool {
-	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}}, timeout)
+// hasRequest reports whether a read has something to give, having waited that many milliseconds, or for ever if -1.
+func hasRequest(fd, timeout int) bool {
+	ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, timeout)
 	return ready > 0
 }
 
@@ -82,7 +82,7 @@ func (s *server) read() {
 		if !s.stays(err) {
 			return
 		}
-		s.poll(-1)
+		hasRequest(s.fd, -1)
 	}
 }
 
@@ -92,11 +92,18 @@ func (s *server) serveBurst(held *buffers) error {
 	size, err := receive()
 	for err == nil {
 		header := (*fuse.InHeader)(unsafe.Pointer(held))
+		writeback := isWriteback(header)
+		if writeback {
+			s.writebacks.Add(1)
+		}
 		s.beginRequest(header.Pid)
 		reply := s.answer(header, held.request[:size], held.reply[:])
 		// Before the reply, or the program's next request would seem to be waiting.
 		alone := s.endRequest()
 		s.send(reply)
+		if writeback {
+			s.writebacks.Add(-1)
+		}
 		if size, err = receive(); err == unix.EAGAIN && alone {
 			size, err = s.vigil.keep(receive)
 		}
@@ -127,6 +134,11 @@ func (s *server) beginRequest(caller uint32) {
 	defer s.mu.Unlock()
 	if s.streak++; caller != s.caller && caller != 0 { // 0 is the kernel itself
 		s.caller, s.streak = caller, 0
+	}
+	if isBackground(caller) {
+		s.streak = 0
+	} else {
+		requests.Add(1)
 	}
 	if s.listening--; !s.patrolDue {
 		s.patrolDue = true

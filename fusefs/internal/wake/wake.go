@@ -21,6 +21,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stagefs/fusefs/internal/helper"
 	"stagefs/overlaystore"
 )
 
@@ -62,7 +63,7 @@ type Waker struct {
 	mu      sync.Mutex // guards waiting
 	waiting round
 
-	helper *helper // belongs to Run
+	helper *helper.Process[request, unix.Errno] // belongs to Run
 }
 
 // round is some changes in order, each name once.
@@ -199,21 +200,21 @@ func (w *Waker) repeat(c change) error {
 
 func (w *Waker) ask(what action, c change) (unix.Errno, error) {
 	if w.helper == nil {
-		started, err := startHelper(w.mountpoint)
+		started, err := role.Start(w.mountpoint)
 		if err != nil {
 			return 0, err
 		}
 		w.helper = started
-		w.pid.Store(uint32(started.command.Process.Pid))
+		w.pid.Store(uint32(started.PID()))
 	}
 	w.step.Store(&step{c.target, what})
-	return w.helper.ask(request{Action: what, Dir: c.dirPath, Name: c.name, Token: w.token})
+	return w.helper.Ask(request{Action: what, Dir: c.dirPath, Name: c.name, Token: w.token})
 }
 
 func (w *Waker) dismiss() {
 	if w.helper != nil {
 		w.pid.Store(0) // first: once it has been waited for, another process can have its pid
-		w.helper.stop()
+		w.helper.Stop()
 		w.helper = nil
 	}
 }

@@ -136,6 +136,7 @@ func (v *View) Revision() uint64 { return v.revision.Load() }
 
 // unlock ends a critical section of mu: it logs the changes made, then lets others in.
 func (v *View) unlock() {
+	exitOnPanic(recover())
 	v.flush()
 	if len(v.notices) > 0 {
 		select {
@@ -159,6 +160,7 @@ func (v *View) beginChange(removal bool) error {
 }
 
 func (v *View) endChange() {
+	exitOnPanic(recover())
 	v.keepLargeBases()
 	v.unlock()
 	v.gate.RUnlock()
