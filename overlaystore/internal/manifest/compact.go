@@ -120,8 +120,18 @@ func (m *Manifest) view(use func(*bolt.Tx) error) error {
 	return guarded(m.db.Path(), func() error { return m.db.View(use) })
 }
 
-// Compact syncs, moves the log into bbolt, and deletes it.
+// Compact syncs, moves the log into bbolt, and deletes it. If that fails, it is tried again later.
 func (m *Manifest) Compact() error {
+	err := m.compact()
+	if err != nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.schedule(m.retryDelay)
+	}
+	return err
+}
+
+func (m *Manifest) compact() error {
 	m.syncing.Lock()
 	defer m.syncing.Unlock()
 	m.mu.Lock()

@@ -12,10 +12,10 @@ package manifest
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"log/slog"
+	"maps"
 	"os"
-	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -35,6 +35,9 @@ const (
 type Manifest struct {
 	dir string
 	db  *bolt.DB
+	// fsync and retryDelay are fields so that a test can fail the one and shorten the other.
+	fsync      func(path string, fd int, sync func(fd int) error) error
+	retryDelay time.Duration
 
 	syncing sync.Mutex // serialises syncs, compactions and scans; taken before mu
 
@@ -53,17 +56,20 @@ type Manifest struct {
 	trash   []string
 	emptied chan struct{} // non-nil while the trash is being emptied
 	timer   *time.Timer
-	closed  bool
+	// appended counts the frames of changes.
+	appended uint64
+	// doubted says that the log must be written again before a sync of it means anything.
+	doubted bool
+	// lost is the failed sync of a file, after which nothing is accepted.
+	lost   *SyncError
+	closed bool
 }
 
 // Ready reports whether a change can be logged. With removal set it may use the last reserve.
 func (m *Manifest) Ready(removal bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.closed {
-		return unix.ENOTCONN
-	}
-	if err := m.write(nil); err != nil {
+	if err := m.writable(); err != nil {
 		return err
 	}
 	if m.reserved-m.size >= reserveLow {
@@ -80,6 +86,28 @@ func (m *Manifest) Ready(removal bool) error {
 	return nil
 }
 
+// writable clears up after earlier failures of the disk, or says why it cannot.
+func (m *Manifest) writable() error {
+	switch {
+	case m.closed:
+		return unix.ENOTCONN
+	case m.lost != nil:
+		return m.lost
+	case m.doubted:
+		if err := m.rewriteLog(); err != nil {
+			return err
+		}
+	}
+	return m.write(nil)
+}
+
+// Appended rises with every change.
+func (m *Manifest) Appended() uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.appended
+}
+
 // Append logs a batch. If the disk refuses it, it is kept, and Ready fails until it is written.
 func (m *Manifest) Append(b *Batch) {
 	if b.Empty() {
@@ -92,6 +120,7 @@ func (m *Manifest) Append(b *Batch) {
 		slog.Error("cannot write the log; refusing further changes", "error", err)
 		m.backlog = append(m.backlog, frame...)
 	}
+	m.appended++
 	m.track(frame)
 }
 
@@ -148,68 +177,10 @@ func (m *Manifest) schedule(delay time.Duration) {
 	default:
 		m.timer = time.AfterFunc(delay, func() {
 			if err := m.Compact(); err != nil {
-				slog.Error("cannot compact the log; it is kept", "error", err)
+				slog.Error("cannot compact the log; it is kept, and tried again", "error", err)
 			}
 		})
 	}
-}
-
-// Sync makes all that was appended durable, with the files that it relies on.
-func (m *Manifest) Sync() error { return m.Commit(&Batch{}) }
-
-// Commit is Append and Sync in one, except that after an error the batch has had no effect.
-func (m *Manifest) Commit(b *Batch) error {
-	m.syncing.Lock()
-	defer m.syncing.Unlock()
-	return m.mark(b, nil)
-}
-
-// mark syncs, and then calls done, if any, before anything else is appended.
-func (m *Manifest) mark(b *Batch, done func()) error {
-	// Most of the files are synced with the lock released, so that writers wait for little.
-	m.mu.Lock()
-	early := m.unsynced
-	m.unsynced = map[string]bool{}
-	m.mu.Unlock()
-	err := m.syncFiles(early)
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if err != nil {
-		for file := range early {
-			m.unsynced[file] = false
-		}
-		return err
-	}
-	if m.closed {
-		return unix.ENOTCONN
-	}
-	if err := errors.Join(m.write(nil), m.syncFiles(m.unsynced)); err != nil {
-		return err
-	}
-	if m.size > m.marked || !b.Empty() {
-		add(b, opMark, "", nil)
-		before, frame := m.size, b.sealed()
-		if err := m.write(frame); err != nil {
-			return err
-		}
-		if err := unix.Fdatasync(int(m.log.Fd())); err != nil {
-			m.cut(before)
-			return fmt.Errorf("sync %s: %w", m.log.Name(), err)
-		}
-	}
-	m.marked = m.size
-	clear(m.unsynced)
-	for file, removed := range m.held {
-		if removed {
-			m.throwAway(file)
-		}
-	}
-	clear(m.held)
-	if done != nil {
-		done()
-	}
-	return nil
 }
 
 // Remove deletes a dropped file, or one that was never logged, as soon as that is safe.
@@ -262,38 +233,15 @@ func (m *Manifest) Purge() error {
 	return err
 }
 
+// HasRemoved reports whether files wait for a sync in order to be deleted.
+func (m *Manifest) HasRemoved() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Contains(slices.Collect(maps.Values(m.held)), true)
+}
+
 // Path returns where a file of the store is.
 func (m *Manifest) Path(file string) string { return m.dir + "/" + file }
-
-func (m *Manifest) syncFiles(files map[string]bool) error {
-	// Past a few files, one sync of the whole filesystem is quicker than one for each.
-	if len(files) > 64 {
-		return syncPath(m.dir, unix.Syncfs)
-	}
-	paths := map[string]bool{}
-	for file := range files {
-		for ; file != "."; file = filepath.Dir(file) {
-			paths[m.Path(file)] = true
-		}
-	}
-	for path := range paths {
-		if err := syncPath(path, unix.Fsync); err != nil && !errors.Is(err, unix.ENOENT) {
-			return err
-		}
-	}
-	return nil
-}
-
-func syncPath(path string, sync func(fd int) error) error {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err == nil {
-		err = errors.Join(sync(fd), unix.Close(fd))
-	}
-	if err != nil {
-		return fmt.Errorf("sync %s: %w", path, err)
-	}
-	return nil
-}
 
 // Close compacts the log and closes the manifest. If only the compaction fails, nothing is lost.
 func (m *Manifest) Close() error {
@@ -303,6 +251,9 @@ func (m *Manifest) Close() error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.closed = true
+	if m.lost != nil {
+		m.forgetCached()
+	}
 	if m.timer != nil {
 		m.timer.Stop()
 	}

@@ -45,7 +45,7 @@ func (e *FormatError) Error() string {
 
 // Open opens the manifest in dir, or creates it.
 func Open(dir string) (*Manifest, error) {
-	m := &Manifest{dir: dir, unsynced: map[string]bool{}, held: map[string]bool{}}
+	m := &Manifest{dir: dir, unsynced: map[string]bool{}, held: map[string]bool{}, fsync: callSync, retryDelay: compactDelay}
 	m.MakeRoom()
 	if err := m.openBolt(); err != nil {
 		return nil, err
@@ -162,7 +162,7 @@ func (m *Manifest) createSegment(segment uint64) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := syncPath(m.dir, unix.Fsync); err != nil {
+	if err := m.syncPath(m.dir, unix.Fsync); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
@@ -253,9 +253,9 @@ func (m *Manifest) resume(segment uint64, frames [][]byte, fileSize int64) (err 
 		err = m.log.Truncate(m.size)
 	}
 	if err == nil && fileSize > 0 {
-		// The last mark may have been written and not synced.
-		err = unix.Fdatasync(int(m.log.Fd()))
 		m.mu.Lock()
+		// The last mark may have been written and not synced, or the last process's sync may have failed.
+		m.doubtLog()
 		m.schedule(compactDelay)
 		m.mu.Unlock()
 	}
