@@ -3,11 +3,8 @@ package overlaystore
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"io"
 	"slices"
 
-	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -31,7 +28,7 @@ type Progress struct {
 
 // Baseline notes the session's changes as they are now.
 func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		baseline.lastCommit = s.newest(func(r *historyRecord) bool { return r.Kind == kindCommit })
 		baseline.then, err = s.consistentSurvey(ctx, listed)
 		return err
@@ -51,7 +48,7 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 		return Progress{}, err
 	}
 	then, now := b.then.work(), later.then.work()
-	tree, earlier := b.then.session.Tree(), b.then.Layer.Mapping()
+	tree, earlier := viewTree{b.then.session.view}, b.then.Layer.Mapping()
 	var changes []Change
 	for path, it := range now {
 		if old := then[path]; old == nil || !plan.SameFile(old.Node, it.Node) {
@@ -61,7 +58,7 @@ func (b Baseline) Progress(ctx context.Context) (Progress, error) {
 		}
 	}
 	for path, old := range then {
-		if it := later.then.ByPath[path]; now[path] != nil || it != nil && it.Class == plan.Ignored || stillShows(tree, old) {
+		if it := later.then.ByPath[path]; now[path] != nil || it != nil && it.Class == plan.Ignored || stillShows(ctx, tree, old) {
 			continue
 		}
 		_, err := tree.Lstat(path)
@@ -96,7 +93,7 @@ func (sv *survey) work() map[string]*plan.Item {
 }
 
 // stillShows tells a change that was committed meanwhile from one that was taken back.
-func stillShows(tree Tree, it *plan.Item) bool {
+func stillShows(ctx context.Context, tree viewTree, it *plan.Item) bool {
 	info, err := tree.Lstat(it.Path)
 	switch {
 	case err != nil || it.Node == nil:
@@ -109,14 +106,13 @@ func stillShows(tree Tree, it *plan.Item) bool {
 	case info.Size() != it.Node.Size:
 		return false
 	}
-	file, err := tree.Open(it.Path)
+	file, err := tree.OpenFile(it.Path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return err == nil && bodies.Hash(hash.Sum(nil)) == it.Node.Body
+	fingerprint, err := file.Fingerprint(ctx)
+	return err == nil && fingerprint == it.Node.Body.String()
 }
 
 func changeBetween(it *plan.Item, existed, exists bool) Change {

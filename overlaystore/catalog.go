@@ -227,7 +227,7 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 	if err = errors.Join(err, CheckName(to)); err != nil {
 		return err
 	}
-	return source.operate(func() error {
+	return source.operate(ctx, func() error {
 		sv, err := source.consistentSurvey(ctx, everything)
 		if err != nil {
 			return err
@@ -249,7 +249,7 @@ func (s *Store) Remove(ctx context.Context, name string, force bool) error {
 	if err := session.load(); err != nil && !force {
 		return err
 	}
-	return session.operate(func() error {
+	return session.operate(ctx, func() error {
 		if !force {
 			sv, err := session.survey(ctx, listed)
 			if err != nil {

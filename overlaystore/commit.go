@@ -72,7 +72,7 @@ func sealsForCommit(sv *survey, it *plan.Item) bool {
 }
 
 func (s *Session) commit(ctx context.Context, options CommitOptions) (result CommitResult, err error) {
-	err = s.operateOnRealTree(func() error {
+	err = s.operateOnRealTree(ctx, func() error {
 		if err := s.store.recoverInterrupted(ctx); err != nil {
 			return err
 		}

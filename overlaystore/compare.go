@@ -24,7 +24,7 @@ func (s *Session) Compare(ctx context.Context, paths []string) (comparisons []Co
 		return nil, err
 	}
 	named := plan.ScopeOf(paths).Named
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		seals := func(sv *survey, it *plan.Item) bool {
 			return listed(sv, it) || it.Class == plan.Ignored && named[it.Path]
 		}
@@ -32,6 +32,7 @@ func (s *Session) Compare(ctx context.Context, paths []string) (comparisons []Co
 		if err != nil {
 			return err
 		}
+		sv.holdBodies(ctx)
 		index, linked := plan.IndexOf(plan.List(sv.Items, false)), sv.Linked()
 		for _, path := range paths {
 			members := sv.Members(index, path)

@@ -17,13 +17,14 @@ import (
 
 // Diff returns the files that the selected changes affect, sorted by path: base against view. A
 // moved directory is expanded into its files. Of a real .git, only guarded changes are among them.
+// Their versions can be opened until ctx ends.
 func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDiff, err error) {
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
 	}
 	sc := plan.ScopeOf(selection.Paths)
 	asked := func(it *plan.Item) bool { return it.Class != plan.Ignored || sc.Asks(it, selection.Ignored) }
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool {
 			return listed(sv, it) || it.Class == plan.Ignored && asked(it)
 		})
@@ -42,6 +43,7 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 				}
 			}
 		}
+		sv.holdBodies(ctx)
 		diffs = files.sorted()
 		return nil
 	})

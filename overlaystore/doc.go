@@ -9,7 +9,7 @@
 //
 //   - Only commit, undo and their recovery write to the real tree, through package transaction.
 //   - A change is in the log before its caller gets an answer.
-//   - A body never changes, and only GC deletes one.
+//   - A body never changes, and only a collection deletes one; retained.go says which it keeps.
 //   - Commit, discard, sync, restore and undo each replace the session's changes and update its
 //     history in one durable batch. For commit and undo, that batch is also the moment from which
 //     the changes to the real tree stand.
@@ -24,15 +24,15 @@
 //
 // # Locks
 //
-// In order: Store.operations, Store.realTreeTurn, Session.operation, the view's locks, Store.mu. Nothing
-// waits for a mount while its view is frozen, since a program that waits to write holds the
+// In order: Store.collecting, Store.operations, Session.operation, Store.realTreeTurn, the view's
+// locks, Store.mu. Nothing waits for a mount while its view is frozen, since a program that waits to write holds the
 // kernel's locks.
 //
 // # The state directory
 //
 //	manifest.db, log.N   sessions, their changes and history (package manifest)
 //	work/SESSION/        files being written
-//	bodies/              immutable content by SHA-256; drafts/ holds those being made
+//	bodies/              immutable content by hash; drafts/ holds those being made
 //	ballast              space that is given up when the disk is full
 //	notices.json         what the owner had not been told when the store was closed
 //	rescued/             real files that a recovery could neither put back nor delete

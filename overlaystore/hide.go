@@ -24,7 +24,7 @@ func (s *Session) ViewInRun() View { return s.View().InRun() }
 
 // StatusInRun is Status without what is hidden.
 func (s *Session) StatusInRun(ctx context.Context, all bool) (status Status, err error) {
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		sv, err := s.consistentSurvey(ctx, listed)
 		if err != nil {
 			return err

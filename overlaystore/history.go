@@ -42,6 +42,8 @@ type historyRecord struct {
 	Git []byte
 	// Twins maps each real file that a commit displaced to a name of it that the commit left.
 	Twins map[string]string
+	// Migrated is when the store left format 1, if the entry is from before. Its age counts from then.
+	Migrated time.Time
 }
 
 func (r *historyRecord) entry() HistoryEntry {
@@ -141,7 +143,7 @@ func (s *Session) Checkpoint(ctx context.Context, options CheckpointOptions) (en
 	if err := checkCheckpointName(options.Name); err != nil {
 		return entry, err
 	}
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		sv, err := s.consistentSurvey(ctx, func(sv *survey, it *plan.Item) bool { return !options.Automatic || !sv.Loose(it) })
 		if err != nil {
 			return err

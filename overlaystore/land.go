@@ -65,7 +65,7 @@ func (s *Store) preserve(ctx context.Context, outcomes []*plan.Outcome) error {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			hash, stat, err := s.keepReal(o.Real, current)
+			hash, stat, err := s.keepReal(ctx, o.Real, current)
 			if err != nil {
 				return &transaction.PathError{Path: o.Path, Err: fmt.Errorf("cannot keep the real file for undo: %w", err)}
 			}
@@ -76,10 +76,10 @@ func (s *Store) preserve(ctx context.Context, outcomes []*plan.Outcome) error {
 }
 
 // keepReal makes a body of the real file at path, or fails with transaction.ErrChanged if that is no longer expected.
-func (s *Store) keepReal(path string, expected *layer.Base) (hash bodies.Hash, stat realtree.Stat, err error) {
+func (s *Store) keepReal(ctx context.Context, path string, expected *layer.Base) (hash bodies.Hash, stat realtree.Stat, err error) {
 	fd, stat, err := s.shared.Real.OpenRegular(path)
 	if err == nil {
-		hash, err = s.shared.Bodies.PutFile(fd, stat.Size)
+		hash, err = s.shared.Bodies.PutFile(ctx, fd, stat.Size)
 		realtree.Release(fd)
 	}
 	vanished := realtree.Absent(err) || errors.Is(err, bodies.ErrShrunk) || errors.Is(err, unix.ESTALE)
@@ -139,7 +139,7 @@ func (l *landing) land(ctx context.Context, transition view.Transition) error {
 
 	// All is as it was. The second attempt copies the directories that the first would have moved.
 	changes, err := store.site.MovesAsCopies(ctx, l.changes, func(path string, file *layer.Base) (err error) {
-		file.Hash, _, err = store.keepReal(path, file)
+		file.Hash, _, err = store.keepReal(ctx, path, file)
 		return err
 	})
 	if err != nil {

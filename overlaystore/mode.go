@@ -34,7 +34,7 @@ func (s *Session) SetImmediate(ctx context.Context, immediate bool) error {
 			return err
 		}
 	}
-	return s.operate(func() error {
+	return s.operate(ctx, func() error {
 		record := s.record
 		record.Immediate = immediate
 		var batch manifest.Batch

@@ -75,7 +75,7 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 
 // afterChange brings the mount up to date, and the session's state in line with what is left.
 func (s *Session) afterChange(ctx context.Context) {
-	err := s.operate(func() error {
+	err := s.operate(ctx, func() error {
 		_, err := s.survey(context.WithoutCancel(ctx), listed)
 		return err
 	})
@@ -87,7 +87,7 @@ func (s *Session) afterChange(ctx context.Context) {
 
 // rewriteFrozen runs an operation that is given a survey of the frozen session.
 func (s *Session) rewriteFrozen(ctx context.Context, seals depth, work func(*survey) error) error {
-	err := s.operate(s.unlessHeld(func() error {
+	err := s.operate(ctx, s.unlessHeld(func() error {
 		sv, thaw, err := s.frozenSurvey(ctx, seals)
 		if err != nil {
 			return err

@@ -1,9 +1,11 @@
 package overlaystore
 
 import (
+	"context"
 	"sync"
 	"time"
 
+	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -14,10 +16,12 @@ type Session struct {
 	name  string
 
 	// operation makes the session's operations take turns.
-	operation sync.Mutex
+	operation turn
 
 	loading sync.Mutex // guards the opening of view, which then never changes
 	view    *view.View
+	// storedBodies remembers what the session needs until its view is opened. loading guards it too.
+	storedBodies *[]bodies.Hash
 
 	// These are guarded by Store.mu, and changed only during an operation.
 	record  sessionRecord
@@ -25,6 +29,8 @@ type Session struct {
 	removed bool
 	// heldBy is guarded by Store.mu too; see Hold.
 	heldBy string
+	// spared counts the calls of Spare for each checkpoint. It is guarded by Store.mu too.
+	spared map[uint64]int
 }
 
 // Name returns the session's name.
@@ -43,6 +49,7 @@ func (s *Session) load() (err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	if s.view == nil {
+		s.storedBodies = nil
 		s.view, err = view.Open(&s.store.shared, s.id, false, s.store.lostWriteIn(s.name))
 	}
 	return s.store.explain(err)
@@ -60,11 +67,19 @@ func (s *Session) throwaway() bool {
 	return s.record.Throwaway
 }
 
-// operate runs one operation on the session.
-func (s *Session) operate(work func() error) error {
+// operate runs one operation on the session, when its turn comes.
+func (s *Session) operate(ctx context.Context, work func() error) error {
 	s.store.operations.RLock()
 	defer s.store.operations.RUnlock()
-	return s.inTurn(work)
+	if err := s.operation.take(ctx); err != nil {
+		return err
+	}
+	defer s.operation.end()
+	if s.removed {
+		return newError(ErrNotFound, "", "the session %q was removed", s.name)
+	}
+	s.store.shared.Manifest.MakeRoom()
+	return s.store.explain(work())
 }
 
 // Hold refuses commit, discard, sync, restore and undo until release is called, for a holder that
@@ -92,23 +107,16 @@ func (s *Session) unlessHeld(work func() error) func() error {
 	}
 }
 
-// operateOnRealTree runs an operation that may write to the real tree.
-func (s *Session) operateOnRealTree(work func() error) error {
-	s.store.operations.RLock()
-	defer s.store.operations.RUnlock()
-	s.store.realTreeTurn.Lock()
-	defer s.store.realTreeTurn.Unlock()
-	return s.inTurn(s.unlessHeld(work))
-}
-
-func (s *Session) inTurn(work func() error) error {
-	s.operation.Lock()
-	defer s.operation.Unlock()
-	if s.removed {
-		return newError(ErrNotFound, "", "the session %q was removed", s.name)
-	}
-	s.store.shared.Manifest.MakeRoom()
-	return s.store.explain(work())
+// operateOnRealTree runs an operation that may write to the real tree. The session's own turn comes
+// first, so that other sessions do not wait while this one is busy with something else.
+func (s *Session) operateOnRealTree(ctx context.Context, work func() error) error {
+	return s.operate(ctx, func() error {
+		if err := s.store.realTreeTurn.take(ctx); err != nil {
+			return err
+		}
+		defer s.store.realTreeTurn.end()
+		return s.unlessHeld(work)()
+	})
 }
 
 // install replaces the changes of a frozen session.

@@ -15,7 +15,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		return nil, err
 	}
 	sc := plan.ScopeOf(selection.Paths)
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		checkpoint, then, err := s.openCheckpoint(idOrName)
 		if err != nil {
 			return err
@@ -47,6 +47,8 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 				}
 			}
 		}
+		then.holdBodies(ctx)
+		now.holdBodies(ctx)
 		same := sameInBoth(then, now)
 		diffs = slices.DeleteFunc(s.store.between(earlier, later).sorted(), func(diff FileDiff) bool {
 			return same[diff.Path] || !sc.Whole && !sc.Named.Covers(diff.Path)

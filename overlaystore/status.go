@@ -14,7 +14,7 @@ import (
 
 // Status returns the session's net effect. With all set, ignored trees are not folded.
 func (s *Session) Status(ctx context.Context, all bool) (status Status, err error) {
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		sv, err := s.survey(ctx, listed)
 		if err == nil && sv.raced {
 			sv, err = s.consistentSurvey(ctx, listed)

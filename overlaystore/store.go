@@ -33,6 +33,8 @@ type Options struct {
 	// FailPoint, if set, is called at each step of commit, undo and recovery, and in sync. It lets a
 	// test stop the process there, or fail the step.
 	FailPoint func(name string) error
+	// Retention, if set, is asked before each thinning of the history. While it fails, none is thinned.
+	Retention func() (Retention, error)
 }
 
 // Store is the sessions of one workspace.
@@ -43,13 +45,17 @@ type Store struct {
 	scratch func() func(path string, isDir bool) bool
 	site    *transaction.Site
 
-	// operations is held shared by every operation on a session, and exclusively by GC and Close.
+	// operations is held shared by every operation on a session, and exclusively by Close.
 	operations sync.RWMutex
 	// realTreeTurn makes commits and undos take turns, and guards unfinished.
-	realTreeTurn sync.Mutex
+	realTreeTurn turn
 	unfinished   *journal
 	// catalog is held while a session is created or removed; taken after operations.
 	catalog sync.Mutex
+	// collecting lets one collection run at a time; taken before all others.
+	collecting    turn
+	retention     func() (Retention, error)
+	stopCollector func()
 
 	mu          sync.Mutex // guards the fields below
 	sessions    map[uint64]*Session
@@ -75,15 +81,21 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if s.shared.Bodies, err = bodies.Open(s.shared.Manifest); err == nil {
 		err = s.loadCatalog()
 	}
-	if err != nil {
-		s.shared.Watcher.Close()
-		return nil, s.explain(errors.Join(err, s.shared.Manifest.Close(), s.shared.Real.Close()))
-	}
 	s.site = &transaction.Site{
 		Real: s.shared.Real, Bodies: s.shared.Bodies, RescueDir: s.shared.Manifest.Path("rescued"), Notify: s.notify, FailPoint: options.FailPoint,
 	}
 	if options.FailPoint == nil {
 		s.site.FailPoint = func(string) error { return nil }
+	}
+	if s.retention = options.Retention; s.retention == nil {
+		s.retention = func() (Retention, error) { return Retention{}, nil }
+	}
+	if err == nil {
+		err = s.migrate(ctx)
+	}
+	if err != nil {
+		s.shared.Watcher.Close()
+		return nil, s.explain(errors.Join(err, s.shared.Manifest.Close(), s.shared.Real.Close()))
 	}
 	s.loadNotices()
 	if rescued, _ := os.ReadDir(s.site.RescueDir); len(rescued) > 0 {
@@ -92,11 +104,13 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err := s.recoverInterrupted(ctx); err != nil {
 		s.notify(err.Error())
 	}
+	s.stopCollector = s.startCollector()
 	return s, nil
 }
 
 // Close leaves the store ready for the next process. No session may be mounted.
 func (s *Store) Close() error {
+	s.stopCollector()
 	s.operations.Lock()
 	defer s.operations.Unlock()
 	for _, session := range s.allSessions() {
@@ -121,12 +135,17 @@ func (s *Store) explain(err error) error {
 	var format *manifest.FormatError
 	var file *manifest.DamageError
 	var body *bodies.DamageError
+	var unsynced *manifest.SyncError
 	switch {
 	case err == nil || errors.As(err, &explained):
 		return err
 	case errors.As(err, &format):
 		return newError(ErrDamaged, "Use the release of stagefs that wrote it, or a later one.",
 			"cannot open %s: %v; nothing was changed", s.dir, format)
+	case errors.As(err, &unsynced):
+		return newError(ErrDamaged, "Views can still be read: copy out what you cannot lose. Then see to the disk, "+
+			"and run `stagefs daemon stop` and `stagefs fsck`.",
+			"the store's disk failed to save recent writes (%v); no further change is accepted", unsynced)
 	case errors.As(err, &body):
 		return newError(ErrDamaged, "Run `stagefs fsck` to see which files that affects and what can be saved.",
 			"the store is damaged: %v; nothing was changed", body)

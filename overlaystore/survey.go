@@ -149,11 +149,11 @@ func (sv *survey) seal(ctx context.Context, wanted func(*plan.Item) bool) error 
 		}
 		if needsBaseHash(it) {
 			group.Go(func() error {
-				it.Base = sv.session.view.CompleteBase(it.Real, it.Base, keepsSize(it))
+				it.Base = sv.session.view.CompleteBase(ctx, it.Real, it.Base, keepsSize(it))
 				mu.Lock()
 				defer mu.Unlock()
 				sv.Layer.Bases[it.Real] = it.Base
-				return nil
+				return ctx.Err()
 			})
 		}
 	}
@@ -177,7 +177,7 @@ func (sv *survey) sealNode(ctx context.Context, node *layer.Record) (record *lay
 	if err := ctx.Err(); err != nil {
 		return nil, "", err
 	}
-	now, err := sv.session.view.Seal(node.ID)
+	now, err := sv.session.view.Seal(ctx, node.ID)
 	var damage *bodies.DamageError
 	switch {
 	case errors.Is(err, view.ErrGone):
@@ -193,7 +193,7 @@ func (sv *survey) sealNode(ctx context.Context, node *layer.Record) (record *lay
 	}
 	record = new(*node)
 	record.Body, record.Size, record.Mtime, record.Seen = now.Body, now.Size, now.Mtime, now.Seen
-	record.Work, record.Borrowed, record.Written = 0, false, false
+	record.Work, record.Under, record.Borrowed, record.Written = 0, bodies.Hash{}, false, false
 	return record, "", nil
 }
 

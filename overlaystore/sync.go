@@ -51,7 +51,7 @@ func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 			y.ofItem[o.Item] = o
 		}
 		for _, o := range outcomes {
-			if err := y.take(o); err != nil {
+			if err := y.take(ctx, o); err != nil {
 				return err
 			}
 		}
@@ -80,7 +80,7 @@ type syncer struct {
 }
 
 // take brings one outcome into the session.
-func (y *syncer) take(o *plan.Outcome) (err error) {
+func (y *syncer) take(ctx context.Context, o *plan.Outcome) (err error) {
 	against := o
 	if o.Kind == Renamed && !o.IsDir() {
 		against = y.ofItem[o.Partner]
@@ -105,12 +105,12 @@ func (y *syncer) take(o *plan.Outcome) (err error) {
 			return err
 		}
 		y.result.Marked, y.changed = append(y.result.Marked, o.Path), true
-		return y.rebase(o, against, record, true)
+		return y.rebase(ctx, o, against, record, true)
 	case o.Conflict != "":
 		y.result.Kept = append(y.result.Kept, Failure{o.Path, o.Conflict})
 		return nil
 	case o.Merged:
-		err = y.rebase(o, against, record, false)
+		err = y.rebase(ctx, o, against, record, false)
 	default:
 		return nil
 	}
@@ -119,11 +119,11 @@ func (y *syncer) take(o *plan.Outcome) (err error) {
 }
 
 // rebase stages record, with the real file that it was merged with as its base.
-func (y *syncer) rebase(o, against *plan.Outcome, record *layer.Record, marked bool) error {
+func (y *syncer) rebase(ctx context.Context, o, against *plan.Outcome, record *layer.Record, marked bool) error {
 	base := new(*against.Current)
 	base.ChangedAt, base.Synced, base.Marked = against.ChangedAt(), true, marked
 	if base.IsRegular() {
-		hash, _, err := y.session.store.keepReal(against.Real, against.Current)
+		hash, _, err := y.session.store.keepReal(ctx, against.Real, against.Current)
 		if errors.Is(err, transaction.ErrChanged) {
 			return newError(ErrConflict, "Run it again.", "sync refused: %q was edited in the real tree while it ran; nothing was changed", against.Real)
 		} else if err != nil {

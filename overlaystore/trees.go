@@ -148,13 +148,13 @@ func (s *Store) openReal(path string) (File, error) {
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}
-	return view.NewReader(fd, stat.Size, func() { realtree.Release(fd) }), nil
+	return view.NewReader(bodies.Plain(fd), stat.Size, func() { realtree.Release(fd) }), nil
 }
 
 func (s *Store) openBody(hash bodies.Hash, size int64) (File, error) {
-	fd, err := s.shared.Bodies.Open(hash)
+	content, err := s.shared.Bodies.Open(hash)
 	if err != nil {
 		return nil, s.explain(err)
 	}
-	return view.NewReader(fd, size, func() { realtree.Release(fd) }), nil
+	return view.NewReader(content, size, func() { _ = content.Close() }), nil
 }

@@ -13,7 +13,7 @@ import (
 // runCheck runs a commit's check on its merged result, and returns the digest of what was checked.
 func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest string, err error) {
 	var trial *Session
-	err = s.operate(func() error {
+	err = s.operate(ctx, func() error {
 		planned, thaw, err := s.planCommit(ctx, options, everything)
 		if err != nil {
 			return err
@@ -31,7 +31,7 @@ func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest s
 	}
 	progress.Report(ctx, "check", 0, 0)
 	err = options.Check(ctx, trial)
-	if removal := trial.operate(func() error { return s.store.destroy(trial) }); removal != nil {
+	if removal := trial.operate(context.WithoutCancel(ctx), func() error { return s.store.destroy(trial) }); removal != nil {
 		err = errors.Join(err, removal)
 	}
 	return digest, err

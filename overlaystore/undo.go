@@ -22,7 +22,7 @@ type undoing struct {
 
 // Undo takes back the session's last commit, discard, sync or restore that has not been taken back.
 func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
-	err = s.operateOnRealTree(func() (err error) {
+	err = s.operateOnRealTree(ctx, func() (err error) {
 		if err := s.store.recoverInterrupted(ctx); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 	if slices.ContainsFunc(u.Differences(u.other), func(it *plan.Item) bool { return affected(it) && it.Kind != "" }) {
 		err := u.seal(ctx, func(*plan.Item) bool { return true })
 		if err == nil {
-			rescue, err = u.checkpoint(CheckpointOptions{Label: "undo"})
+			rescue, err = u.checkpoint(CheckpointOptions{Label: rescueLabel})
 		}
 		if err != nil {
 			return err

@@ -1,7 +1,7 @@
 package bodies
 
 import (
-	"crypto/sha256"
+	"bytes"
 	"errors"
 	"io"
 	"sync"
@@ -45,15 +45,6 @@ func (fd FD) WriteAt(data []byte, offset int64) (done int, err error) {
 	return done, nil
 }
 
-// Sum hashes the first size bytes of a file, or all of it if it is shorter.
-func Sum(fd int, size int64) (Hash, error) {
-	chunk := chunks.Get().(*[chunkSize]byte)
-	defer chunks.Put(chunk)
-	sum := sha256.New()
-	_, err := io.CopyBuffer(sum, io.NewSectionReader(FD(fd), 0, size), chunk[:])
-	return Hash(sum.Sum(nil)), err
-}
-
 // Copy gives the empty file to the first size bytes of from. It shares blocks where the filesystem
 // can, and keeps holes.
 func Copy(to, from int, size int64) error {
@@ -63,22 +54,53 @@ func Copy(to, from int, size int64) error {
 	if unix.IoctlFileClone(to, from) == nil {
 		return unix.Ftruncate(to, size)
 	}
-	for offset := int64(0); offset < size; {
-		start, err := unix.Seek(from, offset, unix.SEEK_DATA)
-		if errors.Is(err, unix.ENXIO) {
-			break
+	err := FD(from).eachExtent(size, func(start, end int64) error { return copyRange(to, from, start, end) })
+	if err != nil {
+		return err
+	}
+	return unix.Ftruncate(to, size)
+}
+
+// eachExtent visits the parts of the first size bytes that are not holes.
+func (fd FD) eachExtent(size int64, visit func(start, end int64) error) error {
+	for end := int64(0); end < size; {
+		start, err := unix.Seek(int(fd), end, unix.SEEK_DATA)
+		if err == nil && start < size {
+			end, err = unix.Seek(int(fd), start, unix.SEEK_HOLE)
+		}
+		if errors.Is(err, unix.ENXIO) || start >= size {
+			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if offset, err = unix.Seek(from, start, unix.SEEK_HOLE); err != nil {
-			return err
-		}
-		if err := copyRange(to, from, start, min(offset, size)); err != nil {
+		if err := visit(start, min(end, size)); err != nil {
 			return err
 		}
 	}
-	return unix.Ftruncate(to, size)
+	return nil
+}
+
+// pageSize is the smallest hole that filesystems commonly make.
+const pageSize = 4096
+
+var zeroPage [pageSize]byte
+
+func isZero(page []byte) bool { return bytes.Equal(page, zeroPage[:len(page)]) }
+
+// writeSparse writes to a part of a file that is a hole, and leaves out the pages of zeros.
+func (fd FD) writeSparse(data []byte, offset int64) error {
+	start := 0
+	for end := 0; end < len(data); end += pageSize {
+		if last := end+pageSize >= len(data); !last && isZero(data[end:end+pageSize]) {
+			if _, err := fd.WriteAt(data[start:end], offset+int64(start)); err != nil {
+				return err
+			}
+			start = end + pageSize
+		}
+	}
+	_, err := fd.WriteAt(data[start:], offset+int64(start))
+	return err
 }
 
 func copyRange(to, from int, start, end int64) error {

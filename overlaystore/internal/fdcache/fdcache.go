@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/bodies"
 )
 
 // Cache closes the least recently used descriptors beyond its limit.
@@ -17,9 +19,9 @@ type Cache struct {
 	recent list.List
 }
 
-// File is a descriptor. Whoever gets one from Add or Acquire must Release it.
+// File is open content, which the cache closes. Whoever gets one from Add or Acquire must Release it.
 type File struct {
-	FD    int
+	*bodies.Content
 	cache *Cache
 	users int
 	place *list.Element // nil once it has left the cache
@@ -41,8 +43,11 @@ func New() *Cache {
 }
 
 // Add takes over fd and returns it acquired.
-func (c *Cache) Add(fd int) *File {
-	file := &File{FD: fd, cache: c, users: 1}
+func (c *Cache) Add(fd int) *File { return c.AddContent(bodies.Plain(fd)) }
+
+// AddContent is Add for any content.
+func (c *Cache) AddContent(content *bodies.Content) *File {
+	file := &File{Content: content, cache: c, users: 1}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	file.place = c.recent.PushFront(file)
@@ -95,6 +100,6 @@ func (f *File) evict() {
 
 func (f *File) closeIfUnused() {
 	if f.users == 0 && f.place == nil {
-		_ = unix.Close(f.FD)
+		_ = f.Close()
 	}
 }

@@ -106,7 +106,11 @@ func (c *codec) record(r *Record) {
 	number(c, &r.ChangedAt)
 	number(c, &r.Work)
 	c.hash(&r.Body)
-	c.flags(&r.Borrowed, &r.Soft, &r.Written)
+	hasUnder := r.Under.Known()
+	c.flags(&r.Borrowed, &r.Soft, &r.Written, &hasUnder)
+	if hasUnder {
+		c.hash(&r.Under)
+	}
 }
 
 func (c *codec) base(b *Base) {

@@ -12,7 +12,7 @@ import (
 func sample() *Layer {
 	meta := Meta{Mode: 0o100644, UID: 1, GID: 2, Rdev: 3, Target: "t\xff", Xattrs: PackXattrs(map[string]string{"user.a": "\x00"})}
 	identity := realtree.Identity{Ino: 4, Size: 5, Mtime: -6, Ctime: 7}
-	linked := &Record{meta, 8, 9, 10, 11, -12, 13, "o", identity, 14, 15, bodies.Empty, true, true, true}
+	linked := &Record{meta, 8, 9, 10, 11, -12, 13, "o", identity, 14, 15, bodies.Empty, bodies.Hash{1}, true, true, true}
 	return &Layer{
 		Nodes: map[string]*Record{"a\n": linked, "b\xe9": linked},
 		Bases: map[string]*Base{"o": {meta, identity, bodies.Empty, true, 16, true, true, true, true}},

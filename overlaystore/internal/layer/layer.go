@@ -75,9 +75,7 @@ func (l *Layer) Rewrite(change func(*Record) *Record) {
 // MarkBodies adds the bodies that the layer needs.
 func (l *Layer) MarkBodies(used map[bodies.Hash]bool) {
 	for _, record := range l.Nodes {
-		if record.Body.Known() {
-			used[record.Body] = true
-		}
+		record.MarkBodies(used)
 	}
 	for _, base := range l.Bases {
 		if base.Kept {

@@ -49,11 +49,23 @@ type Record struct {
 	ChangedAt int64
 	Work      uint64
 	Body      bodies.Hash
-	Borrowed  bool
+	// Under is the body that Work lies over, if any; see bodies.Content.
+	Under    bodies.Hash
+	Borrowed bool
 	// Soft marks what is no change, such as a touch. It lasts only until the real file changes.
 	Soft bool
 	// Written says that the working file's times may be later than those here.
 	Written bool
+}
+
+// MarkBodies adds the bodies that the record needs.
+func (r *Record) MarkBodies(used map[bodies.Hash]bool) {
+	if r.Body.Known() {
+		used[r.Body] = true
+	}
+	if r.Under.Known() {
+		used[r.Under] = true
+	}
 }
 
 // SameContent reports whether two records are known to hold the same bytes.

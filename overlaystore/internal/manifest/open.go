@@ -16,9 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Format is the version of everything in a store.
-const Format = "1"
-
 const (
 	boltName      = "manifest.db"
 	segmentPrefix = "log."
@@ -40,7 +37,7 @@ func damaged(file, cause string) error { return &DamageError{file, cause} }
 type FormatError struct{ Found string }
 
 func (e *FormatError) Error() string {
-	return fmt.Sprintf("the store has format %q, and this release reads format %q", e.Found, Format)
+	return fmt.Sprintf("the store has format %q, and this release reads formats up to %q", e.Found, Format)
 }
 
 // Open opens the manifest in dir, or creates it.
@@ -109,7 +106,7 @@ func (m *Manifest) createBolt(path string) error {
 func (m *Manifest) compacted() (segment uint64, err error) {
 	err = m.view(func(tx *bolt.Tx) error {
 		meta := tx.Bucket(metaBucket)
-		if found := string(meta.Get(formatKey)); found != Format {
+		if found := string(meta.Get(formatKey)); !readable(found) {
 			return &FormatError{found}
 		}
 		segment = binary.BigEndian.Uint64(meta.Get(compactedKey))

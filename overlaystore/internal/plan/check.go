@@ -55,6 +55,7 @@ type Checker struct {
 // checking is one call of Check.
 type checking struct {
 	Checker
+	ctx        context.Context
 	sv         *Survey
 	outcomes   []*Outcome
 	ofItem     map[*Item]*Outcome
@@ -64,7 +65,7 @@ type checking struct {
 
 // Check returns an outcome for each selected item, sorted by path.
 func (checker Checker) Check(ctx context.Context, sv *Survey, selected map[*Item]bool) ([]*Outcome, error) {
-	c := &checking{Checker: checker, sv: sv, ofItem: map[*Item]*Outcome{}, absentDirs: relpath.Set{}, unreadable: map[string]error{}}
+	c := &checking{Checker: checker, ctx: ctx, sv: sv, ofItem: map[*Item]*Outcome{}, absentDirs: relpath.Set{}, unreadable: map[string]error{}}
 	for _, it := range c.sv.Items {
 		if !selected[it] {
 			continue
@@ -95,7 +96,8 @@ func (checker Checker) Check(ctx context.Context, sv *Survey, selected map[*Item
 		return nil, err
 	}
 	slices.SortStableFunc(c.outcomes, func(a, b *Outcome) int { return relpath.Compare(a.Path, b.Path) })
-	return c.outcomes, nil
+	// A hash that was cut short looks like a conflict.
+	return c.outcomes, ctx.Err()
 }
 
 // look describes a real path; nil if nothing is there.
@@ -121,7 +123,7 @@ func (c *checking) hash(path string, current *layer.Base) bodies.Hash {
 	if !current.Hash.Known() {
 		if fd, stat, err := c.Real.OpenRegular(path); err == nil {
 			defer realtree.Release(fd)
-			if hash, err := bodies.Sum(fd, stat.Size); err == nil {
+			if hash, err := bodies.Sum(c.ctx, fd, stat.Size); err == nil {
 				current.Hash = hash
 			}
 		} else {

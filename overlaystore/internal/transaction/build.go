@@ -68,7 +68,7 @@ func (t *Transaction) makeAll(ctx context.Context) ([]realtree.Stat, error) {
 	makeOne := func(i int, firstName string) {
 		var err error
 		b := t.builds[i]
-		stats[i], err = t.make(b.temp(), b.change.New, cmp.Or(firstName, b.change.LinkTo))
+		stats[i], err = t.make(ctx, b.temp(), b.change.New, cmp.Or(firstName, b.change.LinkTo))
 		note(i, err)
 	}
 
@@ -109,7 +109,7 @@ func (t *Transaction) makeAll(ctx context.Context) ([]realtree.Stat, error) {
 }
 
 // make creates one file, as a hard link to firstName if there is one.
-func (s *Site) make(path string, record *layer.Record, firstName string) (stat realtree.Stat, err error) {
+func (s *Site) make(ctx context.Context, path string, record *layer.Record, firstName string) (stat realtree.Stat, err error) {
 	err = s.Real.At(path, func(dir int, name string) error {
 		if firstName != "" && s.Real.At(firstName, func(firstDir int, first string) error {
 			return unix.Linkat(firstDir, first, dir, name, 0)
@@ -119,7 +119,7 @@ func (s *Site) make(path string, record *layer.Record, firstName string) (stat r
 		meta := record.Meta
 		switch {
 		case record.IsRegular():
-			return s.writeFile(dir, name, record, &stat)
+			return s.writeFile(ctx, dir, name, record, &stat)
 		case record.IsDir():
 			meta.Mode |= ownerAccess
 			err = unix.Mkdirat(dir, name, ownerAccess)
@@ -139,13 +139,13 @@ func (s *Site) make(path string, record *layer.Record, firstName string) (stat r
 	return stat, err
 }
 
-func (s *Site) writeFile(dir int, name string, record *layer.Record, stat *realtree.Stat) (err error) {
+func (s *Site) writeFile(ctx context.Context, dir int, name string, record *layer.Record, stat *realtree.Stat) (err error) {
 	fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, unix.Close(fd)) }()
-	if err := s.Bodies.CopyTo(fd, record.Body, record.Size); err != nil {
+	if err := s.Bodies.CopyTo(ctx, fd, record.Body, record.Size); err != nil {
 		return err
 	}
 	if *stat, err = realtree.Fstat(fd); err != nil {
@@ -263,6 +263,6 @@ func (s *Site) matches(path string, stat realtree.Stat, item Item, reread bool) 
 		return false
 	}
 	defer realtree.Release(fd)
-	hash, err := bodies.Sum(fd, item.Size)
+	hash, err := bodies.Sum(context.Background(), fd, item.Size)
 	return err == nil && hash == item.Hash
 }

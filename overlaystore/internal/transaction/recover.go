@@ -1,6 +1,7 @@
 package transaction
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -140,7 +141,7 @@ func (s *Site) rebuild(step *Step) error {
 			Meta: layer.Meta{Mode: item.Mode, UID: parent.UID, GID: parent.GID, Target: item.Target},
 			Body: item.Hash, Size: item.Size, Atime: item.Mtime, Mtime: item.Mtime,
 		}
-		if _, err := s.make(path, record, ""); err != nil {
+		if _, err := s.make(context.Background(), path, record, ""); err != nil {
 			return err
 		}
 		if record.IsRegular() || record.IsDir() {

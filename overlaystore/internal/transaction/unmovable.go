@@ -68,7 +68,7 @@ func (s *Site) openAndCopyDir(from, to string) error {
 	}
 	original, err := layer.BaseOf(s.Real, from, stat)
 	if err == nil {
-		_, err = s.make(to, original.Record(), "")
+		_, err = s.make(context.Background(), to, original.Record(), "")
 	}
 	if err == nil && stat.Mode&ownerAccess != ownerAccess {
 		err = s.chmod(from, stat.Mode|ownerAccess)

@@ -168,9 +168,8 @@ func (v *View) blocks(n *node) int64 {
 	if n.IsRegular() && n.Size > 16*page {
 		if file, err := v.open(n); err == nil {
 			defer file.Release()
-			var stat unix.Stat_t
-			if unix.Fstat(file.FD, &stat) == nil {
-				n.blocks = stat.Blocks
+			if allocated, err := file.Allocated(); err == nil {
+				n.blocks = allocated / sector
 				return n.blocks
 			}
 		}

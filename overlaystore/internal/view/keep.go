@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -87,7 +88,7 @@ func (v *View) storeContent(fd int, size int64, what keeping) (body bodies.Hash,
 	case isText:
 		body, err = v.Bodies.Put(content)
 	case what == anyContent:
-		body, err = v.Bodies.PutFile(fd, size)
+		body, err = v.Bodies.PutFile(context.Background(), fd, size)
 	}
 	return body, isText, err
 }
@@ -123,7 +124,7 @@ func (v *View) keepWhole(n *node) (bodies.Hash, error) {
 		return bodies.Hash{}, err
 	}
 	defer file.Release()
-	return v.Bodies.PutFile(file.FD, n.Size)
+	return v.Bodies.PutContent(context.Background(), file.Content, n.Size)
 }
 
 // keepBase stores the text under a name that is getting a new file, as in an editor's save. A large
@@ -135,7 +136,7 @@ func (v *View) keepBase(d *node, name string) {
 	case base.Size > maxLockedCopy:
 		v.unkept = append(v.unkept, path)
 	default:
-		if completed := v.completed(path, base, false); completed != nil {
+		if completed := v.completed(context.Background(), path, base, false); completed != nil {
 			v.setBase(path, completed)
 		}
 	}
@@ -151,7 +152,7 @@ func (v *View) keepLargeBases() {
 			continue
 		}
 		var completed *layer.Base
-		v.aside(func() { completed = v.completed(path, base, false) })
+		v.aside(func() { completed = v.completed(context.Background(), path, base, false) })
 		if completed != nil && v.bases[path] == base {
 			v.setBase(path, completed)
 		}
@@ -160,7 +161,7 @@ func (v *View) keepLargeBases() {
 
 // completed returns a copy of base with its text kept or, if wanted, its binary content hashed. It
 // returns nil if there is nothing to add, or the real file is no longer the base.
-func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.Base {
+func (v *View) completed(ctx context.Context, path string, base *layer.Base, hashBinary bool) *layer.Base {
 	if !base.IsRegular() || base.Hash.Known() || !hashBinary && base.Size > bodies.MaxText {
 		return nil
 	}
@@ -181,7 +182,7 @@ func (v *View) completed(path string, base *layer.Base, hashBinary bool) *layer.
 		complete.Hash, err = v.Bodies.Put(content)
 		complete.Kept = true
 	default:
-		complete.Hash, err = bodies.Sum(fd, base.Size)
+		complete.Hash, err = bodies.Sum(ctx, fd, base.Size)
 	}
 	stat, _ = realtree.Fstat(fd)
 	if changed := stat.Identity != base.Identity && !v.isFixed(base.Identity); err != nil || changed {

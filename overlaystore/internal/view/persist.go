@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"strconv"
 
+	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 )
 
@@ -151,7 +152,7 @@ func (v *View) releaseWork(n *node) {
 	}
 	v.garbage = append(v.garbage, file)
 	n.file.Drop()
-	n.Work, n.Written, n.workShared = 0, false, false
+	n.Work, n.Under, n.Written, n.workShared = 0, bodies.Hash{}, false, false
 }
 
 // flush logs the changes made so far as one batch.

@@ -4,7 +4,6 @@ import (
 	"io"
 	"strings"
 
-	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -207,7 +206,7 @@ func (v *View) compare(path string, old, n *node) *comparison {
 	c := &comparison{old: old.Record, replacement: n.Record}
 	v.aside(func() {
 		c.cosmetic = v.Policy.Cosmetic(path,
-			io.NewSectionReader(bodies.FD(before.FD), 0, c.old.Size), io.NewSectionReader(bodies.FD(after.FD), 0, c.replacement.Size))
+			io.NewSectionReader(before, 0, c.old.Size), io.NewSectionReader(after, 0, c.replacement.Size))
 	})
 	return c
 }

@@ -19,21 +19,30 @@ func (v *View) open(n *node) (*fdcache.File, error) {
 	if n.file.Acquire() {
 		return n.file, nil
 	}
-	var fd int
-	var err error
-	if n.Work != 0 {
-		path := v.Manifest.Path(v.WorkFile(n.Work))
-		if fd, err = unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0); errors.Is(err, unix.ENOENT) {
-			err = &bodies.DamageError{Path: path, Missing: true}
-		}
-	} else {
-		fd, err = v.Bodies.Open(n.Body)
-	}
+	content, err := v.openOwn(n)
 	if err != nil {
 		return nil, err
 	}
-	n.file = v.Files.Add(fd)
+	n.file = v.Files.AddContent(content)
 	return n.file, nil
+}
+
+func (v *View) openOwn(n *node) (*bodies.Content, error) {
+	if n.Work == 0 {
+		return v.Bodies.Open(n.Body)
+	}
+	path := v.Manifest.Path(v.WorkFile(n.Work))
+	fd, err := unix.Open(path, unix.O_RDWR|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return nil, &bodies.DamageError{Path: path, Missing: true}
+	} else if err != nil {
+		return nil, err
+	}
+	content, err := v.Bodies.Over(fd, n.Under)
+	if err != nil {
+		_ = unix.Close(fd)
+	}
+	return content, err
 }
 
 // openSource opens the real file of a borrowed node, or fails with ESTALE if that has gone.
@@ -122,7 +131,7 @@ func (a Access) Read(id uint64, buffer []byte, offset int64) (int, error) {
 			return 0, err
 		}
 		defer file.Release()
-		content, size = bodies.FD(file.FD), fileSize
+		content, size = file, fileSize
 	}
 	count, err := content.ReadAt(buffer[:min(int64(len(buffer)), max(size-offset, 0))], offset)
 	if errors.Is(err, io.EOF) {
@@ -173,7 +182,7 @@ func (a Access) FindData(id uint64, offset int64, hole bool) (int64, error) {
 		return offset, nil
 	}
 	if hole {
-		return unix.Seek(file.FD, offset, unix.SEEK_HOLE)
+		return file.NextHole(offset, size)
 	}
-	return unix.Seek(file.FD, offset, unix.SEEK_DATA)
+	return file.NextData(offset, size)
 }

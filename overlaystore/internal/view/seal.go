@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"errors"
 
 	"golang.org/x/sys/unix"
@@ -74,8 +75,8 @@ func (v *View) unlockStaged(n *node) {
 
 // Seal makes the content of a staged regular file a body, and returns its record. It fails with
 // ESTALE if the content was borrowed and the real file has gone. It may be called while frozen,
-// but not during Install or a sweep of the bodies.
-func (v *View) Seal(id uint64) (layer.Record, error) {
+// but not during Install.
+func (v *View) Seal(ctx context.Context, id uint64) (layer.Record, error) {
 	n, err := v.lockStaged(id)
 	if err != nil {
 		return layer.Record{}, err
@@ -90,12 +91,12 @@ func (v *View) Seal(id uint64) (layer.Record, error) {
 	}
 	defer file.Release()
 	var body bodies.Hash
-	work, size := n.Work, n.Size
+	work, under, size := n.Work, n.Under, n.Size
 	err = v.unlocked(func() (err error) {
 		if work == 0 {
-			body, err = v.Bodies.PutFile(file.FD, size)
+			body, err = v.Bodies.PutContent(ctx, file.Content, size)
 		} else {
-			body, err = v.Bodies.Adopt(v.Manifest.Path(v.WorkFile(work)), file.FD, size)
+			body, err = v.Bodies.Adopt(ctx, v.Manifest.Path(v.WorkFile(work)), file.FD, size, under)
 		}
 		return err
 	})
@@ -114,8 +115,8 @@ func (v *View) Seal(id uint64) (layer.Record, error) {
 
 // CompleteBase keeps the text of a base that has only its identity, or hashes it if it is not text,
 // provided that the real file is still that base. It returns the base as it is then.
-func (v *View) CompleteBase(path string, base *layer.Base, hashLarge bool) *layer.Base {
-	completed := v.completed(path, base, hashLarge || base.Size <= bodies.MaxText)
+func (v *View) CompleteBase(ctx context.Context, path string, base *layer.Base, hashLarge bool) *layer.Base {
+	completed := v.completed(ctx, path, base, hashLarge || base.Size <= bodies.MaxText)
 	if completed == nil {
 		return base
 	}
@@ -172,19 +173,6 @@ func (v *View) borrow(n *node, seen realtree.Identity) {
 	n.Body, n.Borrowed, n.Origin, n.Xattrs = bodies.Hash{}, true, "", ""
 	n.birth, n.ignoreKnown = 0, false
 	v.setSeen(n, seen)
-}
-
-// MarkBodies adds the bodies that the session needs, also for files that have lost their name.
-func (v *View) MarkBodies(used map[bodies.Hash]bool) {
-	defer v.Freeze()()
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	for _, n := range v.nodes {
-		if n.Body.Known() {
-			used[n.Body] = true
-		}
-	}
-	(&layer.Layer{Bases: v.bases}).MarkBodies(used)
 }
 
 // DiskBytes adds up the session's own content.

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"io"
 	"io/fs"
 	"slices"
@@ -49,12 +50,19 @@ func (Info) Sys() any { return nil }
 // Reader reads an open file.
 type Reader struct {
 	*io.SectionReader
-	close func()
+	content *bodies.Content
+	close   func()
 }
 
-// NewReader reads the first size bytes of fd, and calls release once when it is closed.
-func NewReader(fd int, size int64, release func()) *Reader {
-	return &Reader{io.NewSectionReader(bodies.FD(fd), 0, size), sync.OnceFunc(release)}
+// NewReader reads the first size bytes of content, and calls release once when it is closed.
+func NewReader(content *bodies.Content, size int64, release func()) *Reader {
+	return &Reader{io.NewSectionReader(content, 0, size), content, sync.OnceFunc(release)}
+}
+
+// Fingerprint returns the name that the content has as a body. It does not read holes.
+func (r *Reader) Fingerprint(ctx context.Context) (string, error) {
+	hash, err := r.content.Sum(ctx, r.Size())
+	return hash.String(), err
 }
 
 // Close implements io.Closer.
@@ -123,7 +131,7 @@ func (v *View) OpenFile(path string) (reader *Reader, err error) {
 		}
 		file, err := v.open(n)
 		if err == nil {
-			reader = NewReader(file.FD, n.Size, file.Release)
+			reader = NewReader(file.Content, n.Size, file.Release)
 		}
 		return err
 	})

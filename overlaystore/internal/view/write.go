@@ -1,6 +1,7 @@
 package view
 
 import (
+	"context"
 	"errors"
 	"math"
 
@@ -63,6 +64,11 @@ func (v *View) workingFile(n *node, keep int64) (*fdcache.File, error) {
 			return nil, err
 		}
 	}
+	if n.Under.Known() && keep > n.Size {
+		if err := v.prepareToGrow(n); err != nil {
+			return nil, err
+		}
+	}
 	if !n.Written {
 		n.Written, n.Mtime = true, now()
 		v.save(n)
@@ -70,6 +76,30 @@ func (v *View) workingFile(n *node, keep int64) (*fdcache.File, error) {
 	return v.open(n)
 }
 
+// prepareToGrow gives a file that was cut short a body of its own size to lie over.
+func (v *View) prepareToGrow(n *node) error {
+	file, err := v.open(n)
+	if err != nil {
+		return err
+	}
+	defer file.Release()
+	size := n.Size
+	if !file.Clips(size) {
+		return nil
+	}
+	var body bodies.Hash
+	err = v.unlocked(func() (err error) {
+		body, err = v.Bodies.PutContent(context.Background(), file.Content, size)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	v.unborrow(n, body)
+	return v.copyUp(n, size)
+}
+
+// copyUp gives the node a new working file. A body in blocks is not copied: the file lies over it.
 func (v *View) copyUp(n *node, keep int64) error {
 	var source *fdcache.File
 	if keep > 0 && (n.Size > 0 || n.Borrowed) {
@@ -81,11 +111,13 @@ func (v *View) copyUp(n *node, keep int64) error {
 	}
 	size := min(n.Size, keep)
 	var work emptyWork
+	var content *bodies.Content
 	err := v.unlocked(func() (err error) {
 		if work, err = v.takeWork(); err != nil || size == 0 {
+			content = bodies.Plain(work.fd)
 			return err
 		}
-		if err = bodies.Copy(work.fd, source.FD, size); err != nil {
+		if content, err = source.CopyUp(work.fd, size); err != nil {
 			v.deleteWork(work)
 		}
 		return err
@@ -94,7 +126,7 @@ func (v *View) copyUp(n *node, keep int64) error {
 		return err
 	}
 	v.unborrow(n, bodies.Hash{})
-	n.Work, n.Size, n.file = work.number, size, v.Files.Add(work.fd)
+	n.Work, n.Under, n.Size, n.file = work.number, content.Under, size, v.Files.AddContent(content)
 	n.file.Release()
 	if n.staged {
 		v.batch.Created(v.WorkFile(n.Work), size)
@@ -158,7 +190,7 @@ func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions
 	var count int
 	err = v.unlocked(func() error {
 		return v.retryWithSpace(func() (err error) {
-			count, err = bodies.FD(file.FD).WriteAt(data, offset)
+			count, err = file.WriteAt(data, offset)
 			return err
 		})
 	})
@@ -176,7 +208,7 @@ func (a Access) truncate(id uint64, size int64) error {
 		return err
 	}
 	defer v.endEdit(n)
-	if size == 0 && n.Work == 0 {
+	if size == 0 && (n.Work == 0 || n.Under.Known()) {
 		if err := v.withErrands(func() error { return v.beforeNodeChange(n) }); err != nil {
 			return err
 		}
@@ -215,11 +247,13 @@ func (a Access) Allocate(id uint64, mode uint32, offset, length int64) error {
 	}
 	defer file.Release()
 	var stat unix.Stat_t
-	err = v.unlocked(func() error { return unix.Fallocate(file.FD, mode, offset, length) })
+	err = v.unlocked(func() error { return file.Allocate(mode, offset, length) })
 	// Even a failure can leave the file longer.
 	if unix.Fstat(file.FD, &stat) == nil {
 		a.edited(n, stat.Size)
-		n.blocks = stat.Blocks
+		if allocated, err := file.Allocated(); err == nil {
+			n.blocks = allocated / 512
+		}
 	}
 	return err
 }
@@ -230,13 +264,15 @@ func (a Access) Sync(id uint64) error {
 	v.mu.Lock()
 	n, err := v.node(id)
 	var file *fdcache.File
+	var name string
 	if err == nil && n.Work != 0 {
+		name = v.WorkFile(n.Work)
 		file, err = v.open(n)
 	}
 	v.unlock()
 	if file != nil {
 		defer file.Release()
-		err = unix.Fdatasync(file.FD)
+		err = v.Manifest.SyncData(name, file.FD)
 	}
 	if err != nil {
 		return err
