@@ -7,19 +7,21 @@ import (
 )
 
 // dirtyMappings writes to many pages of the files in $VIEW, and holds them unsynced while $CHECK runs.
-const dirtyMappings = `python3 - <<'END'
-import ctypes, mmap, os, subprocess
+// That is no child of the writer, whose descriptors it would close, and so flush.
+const dirtyMappings = `python3 - <<'END' | { read -r writer; eval "$CHECK"; kill -9 $writer; } || [ $? = 137 ]
+import ctypes, mmap, os, time
 os.chdir(os.environ["VIEW"])
 held = []
 for name in "plain", "unreadable", "protected":
     with open(name, "r+b") as file:
         held.append(mmap.mmap(file.fileno(), 0))
-    held[-1][:] = b"1" * len(held[-1])
 os.chmod("unreadable", 0o200)
+for pages in held:
+    pages[:] = b"1" * len(pages)
 address = ctypes.addressof(ctypes.c_char.from_buffer(held[-1]))
 assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(address), len(held[-1]), mmap.PROT_READ) == 0
-subprocess.run(os.environ["CHECK"], shell=True, check=True)
-os._exit(0)
+print(os.getpid(), flush=True)
+time.sleep(60)
 END`
 
 func TestMappedPagesAreInTheSessionWithoutASync(t *testing.T) {
@@ -37,7 +39,7 @@ func TestMappedPagesAreInTheSessionWithoutASync(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := newProject(t)
-			p.sh(`for name in plain unreadable protected; do head -c 1M /dev/zero > $name; done; stagefs daemon start`)
+			p.sh(`for name in plain unreadable protected; do head -c 100k /dev/zero > $name; done; stagefs daemon start`)
 			p.setenv("DAEMON", fmt.Sprint(p.daemonPID()))
 			p.setenv("CHECK", each.check)
 			if each.view == "" {
