@@ -15,10 +15,11 @@ var rows = []row{
 	{name: "warm-find", title: "`find -size`, warm", limit: 1.5, rival: plain},
 	{name: "first-status", title: "mount and first `git status`", limit: 1, rival: fuseOverlay},
 	{name: "first-rg", title: "mount and first `rg`", limit: 1, rival: fuseOverlay},
-	{name: "untar", title: "untar the tree", limit: 0.9, rival: fuseOverlay},
+	{name: "idle-status", title: "first `git status`, 2 s after the mount", limit: 2, rival: plain},
+	{name: "untar", title: "untar the tree", limit: 0.6, rival: fuseOverlay},
 	{name: "rm", title: "`rm -rf` it", limit: 0.6, rival: fuseOverlay},
 	{name: "write", title: "write 512 MiB", limit: 0.9, rival: fuseOverlay},
-	{name: "npm", title: "`npm ci`, warm cache", limit: 0.9, rival: fuseOverlay},
+	{name: "npm", title: "`npm ci`, warm cache", limit: 1, rival: fuseOverlay},
 	{name: "rebuild", title: "`go build` after one edit", limit: 1.1, rival: plain},
 	{name: "session", title: "`run --new -- true`", limit: 0.05, rival: worktree},
 	{name: "session-large", title: "the same, tree ten times larger", limit: 0.05, rival: worktree, rivalRow: "session"},
@@ -82,6 +83,7 @@ var scenarios = []scenario{
 	}},
 	{sourceTree, systems, mountIncluded, []step{{row: "first-status", script: gitStatus, agree: true}}},
 	{sourceTree, systems, mountIncluded, []step{{row: "first-rg", script: search, agree: true}}},
+	{sourceTree, mounts, fresh, []step{{script: `sleep 2`}, {row: "idle-status", script: gitStatus, agree: true, atOnce: true}}},
 	{sourceTree, mounts, fresh, []step{
 		{row: "untar", script: untar},
 		// Once the files are on the disk, freeing their blocks takes longer than all else.

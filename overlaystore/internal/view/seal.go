@@ -69,6 +69,7 @@ func (v *View) lockStaged(id uint64) (*node, error) {
 }
 
 func (v *View) unlockStaged(n *node) {
+	exitOnPanic(recover())
 	n.io.Unlock()
 	v.unlock()
 }

@@ -40,6 +40,7 @@ func (v *View) beginEdit(id uint64, removal bool) (*node, error) {
 }
 
 func (v *View) endEdit(n *node) {
+	exitOnPanic(recover())
 	n.io.Unlock()
 	if n.refs--; !n.named() {
 		v.releaseIfUnused(n)
