@@ -48,6 +48,13 @@ func (s *Site) RollBack(j *Journal) error {
 	return s.sync(j.touchedDirs())
 }
 
+// brings reports whether a file is the one that the step puts in place. On overlayfs a directory and a
+// file can have the same inode number.
+func (step *Step) brings(stat realtree.Stat) bool {
+	bringsDir := step.Moves || step.Built != nil && step.Built[0].isDir()
+	return stat.Exists() && stat.Ino == step.Ino && stat.IsDir() == bringsDir
+}
+
 // displacedAt returns where a step has put what it displaced; "" if it has not, or no longer.
 func (s *Site) displacedAt(step *Step) (string, error) {
 	if step.Aside == "" {
@@ -57,7 +64,7 @@ func (s *Site) displacedAt(step *Step) (string, error) {
 		return step.Aside, err
 	}
 	if step.Built != nil {
-		if stat, err := s.Real.Lstat(step.In); err != nil || stat.Exists() && stat.Ino != step.Ino {
+		if stat, err := s.Real.Lstat(step.In); err != nil || stat.Exists() && !step.brings(stat) {
 			return step.In, err
 		}
 	}
@@ -73,7 +80,7 @@ func (s *Site) takeBack(j *Journal, step *Step) error {
 	if err != nil {
 		return err
 	}
-	if step.In != "" && stat.Exists() && stat.Ino == step.Ino {
+	if step.In != "" && step.brings(stat) {
 		var edited error
 		if step.Built != nil {
 			_, edited = s.compare(step.Path, step.Built, false)
