@@ -271,7 +271,7 @@ func (p *commitPlan) remainder() *layer.Layer {
 	next.Relocate(p.landedMoves())
 	for it, whole := range p.wholeFiles {
 		next.Nodes[it.Path] = new(*whole)
-		base, old := baseFrom(it.Node, it.ChangedAt()), it.Replaced()
+		base, old := layer.BaseFrom(it.Node, it.ChangedAt()), it.Replaced()
 		base.Synced, base.Marked, base.EditedMeanwhile = old.Synced, old.Marked, old.EditedMeanwhile
 		next.Nodes[it.Path].Origin, next.Bases[it.Path] = it.Path, base
 	}
@@ -287,13 +287,6 @@ func (p *commitPlan) landedMoves() map[string]string {
 		}
 	}
 	return moves
-}
-
-// baseFrom makes a base of a sealed record. With no identity, it is compared by content.
-func baseFrom(record *layer.Record, changedAt int64) *layer.Base {
-	base := &layer.Base{Meta: record.Meta, Hash: record.Body, Kept: record.Body.Known(), ChangedAt: changedAt}
-	base.Size = record.Size
-	return base
 }
 
 // staying returns the files that programs can go on using, with the real file behind each.

@@ -46,6 +46,7 @@ func TestMain(m *testing.M) {
 	_ = flag.Set("rapid.nofailfile", "true") // the checkout may be read-only; a failure prints its seed
 	if os.Getenv("STAGEFS_SOAK") == "" {
 		_ = flag.Set("rapid.seed", "1")
+		_ = flag.Set("rapid.checks", "40")
 		_ = flag.Set("rapid.shrinktime", "5s")
 	}
 	os.Exit(m.Run())

@@ -3,13 +3,16 @@ package overlaystore
 import (
 	"context"
 	"maps"
+	"slices"
 	"strconv"
 
+	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/realtree"
 )
 
-// Restore makes the session's changes, or those at the given paths, what they were at a checkpoint,
-// and returns the paths that changed. The real tree is not touched.
+// Restore makes the view, or the given paths of it, what it was at a checkpoint, and returns the
+// paths that changed. The real tree is not touched, and its owner's edits go on showing.
 func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) ([]string, error) {
 	if err := checkPaths(paths); err != nil {
 		return nil, err
@@ -20,7 +23,7 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 		if err != nil {
 			return err
 		}
-		if err := sv.checkKnown(paths, saved); err != nil {
+		if err := sv.checkKnown(saved.NotShown(paths, s.view.Real), saved); err != nil {
 			return err
 		}
 		omitted := plan.ScopeOf(checkpoint.Omitted).Named
@@ -32,11 +35,40 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 		}); err != nil {
 			return err
 		}
-		r.next, r.state = sv.Restored(saved.Survey, sc, spared), s.view.State()
+		r.next, r.state = sv.Restored(saved.Survey, sc, spared, s.view.Real), s.view.State()
+		// A spared file can still be in the way of what comes back. Undo needs it then.
+		if slices.ContainsFunc(sv.Differences(r.next), (*plan.Item).Unsealed) {
+			if err := sv.seal(ctx, func(*plan.Item) bool { return true }); err != nil {
+				return err
+			}
+			r.next = sv.Restored(saved.Survey, sc, spared, s.view.Real)
+		}
+		s.sealCopies(ctx, r.next)
 		r.state.Positions = withPositions(r.state.Positions, checkpoint.Positions)
 		return r.apply(ctx, sv)
 	})
 	return r.paths, err
+}
+
+// sealCopies stores the content of the real files that a restore shows under another name. One that
+// cannot be read stays borrowed, as if it had been renamed there.
+func (s *Session) sealCopies(ctx context.Context, next *layer.Layer) {
+	next.Rewrite(func(record *layer.Record) *layer.Record {
+		if isCopy := record.Borrowed && !record.Soft && record.ID == 0; !isCopy {
+			return nil
+		}
+		fd, stat, err := s.view.Real.OpenRegular(record.Origin)
+		if err != nil {
+			return nil
+		}
+		defer realtree.Release(fd)
+		sealed := new(*record)
+		sealed.Borrowed, sealed.Origin, sealed.Size = false, "", stat.Size
+		if sealed.Body, err = s.store.shared.Bodies.PutFile(ctx, fd, stat.Size); err != nil {
+			return nil
+		}
+		return sealed
+	})
 }
 
 // withPositions adds the positions of work that comes back. Those of work that is there win.
@@ -61,6 +93,9 @@ func (s *Session) openCheckpoint(idOrName string) (*historyRecord, *survey, erro
 			"the session %q has no checkpoint %q", s.name, idOrName)
 	}
 	saved, err := s.store.readLayer(checkpoint.Saved)
+	if err == nil {
+		saved, err = s.acrossLaterCommits(checkpoint, saved)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

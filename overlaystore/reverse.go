@@ -30,7 +30,7 @@ func (p *commitPlan) reverse() *layer.Layer {
 			continue
 		}
 		if o.Result != nil {
-			reverse.Bases[o.Path] = baseFrom(o.Result, 0)
+			reverse.Bases[o.Path] = layer.BaseFrom(o.Result, 0)
 		}
 		if o.Source != nil {
 			reverse.Nodes[o.Result.Origin] = o.Source.Record()

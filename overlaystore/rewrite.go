@@ -52,7 +52,7 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 		return err
 	}
 	r.paths = plan.ChangedPaths(sv.Survey, after.Survey)
-	if slices.ContainsFunc(replaced, func(it *plan.Item) bool { return it.Node != nil && it.Node.Work != 0 && it.Lost == "" }) {
+	if slices.ContainsFunc(replaced, (*plan.Item).Unsealed) {
 		return errors.New("a file that would be replaced was not saved for undo; nothing was changed")
 	}
 	var entry *historyRecord

@@ -2,7 +2,6 @@ package overlaystore
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"stagefs/overlaystore/internal/layer"
@@ -59,14 +58,12 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 // undoRewrite puts back what a discard, sync or restore replaced, and leaves other paths alone.
 func (u *undoing) undoRewrite(ctx context.Context) error {
 	s := u.session
-	affected := func(it *plan.Item) bool {
-		return it.Node != nil && (u.saved.Nodes[it.Path] != nil || u.other.Nodes[it.Path] != nil) ||
-			u.saved.Bases[it.Real] != nil || u.other.Bases[it.Real] != nil
-	}
+	inTheWay := u.InTheWayOf(u.saved, u.other)
+	affected := func(it *plan.Item) bool { return inTheWay[it] }
 	if err := u.seal(ctx, affected); err != nil {
 		return err
 	}
-	// Later work on the same paths is replaced, so it goes into a checkpoint first.
+	// Later work in its way is replaced, so it goes into a checkpoint first.
 	var rescue *historyRecord
 	if slices.ContainsFunc(u.Differences(u.other), func(it *plan.Item) bool { return affected(it) && it.Kind != "" }) {
 		err := u.seal(ctx, func(*plan.Item) bool { return true })
@@ -78,14 +75,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 		}
 		rescue.Automatic, u.result.Saved = true, rescue.ID
 	}
-	next := u.WithoutWaypoints()
-	for _, it := range u.Items {
-		if affected(it) {
-			next.Remove(it.Slot)
-		}
-	}
-	maps.Copy(next.Nodes, u.saved.Nodes)
-	maps.Copy(next.Bases, u.saved.Bases)
+	next := u.Replacing(inTheWay, u.saved)
 	after := newSurvey(s, next.Clone())
 	if err := after.classify(ctx); err != nil {
 		return err
@@ -170,45 +160,10 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 // restage returns the layer that shows the present view over the real tree as it was before the
 // commit: the committed changes, with the session's later ones on top.
 func (u *undoing) restage() (next *layer.Layer, stay map[string]realtree.Identity) {
-	committed, later := u.saved, u.WithoutWaypoints()
-	then, now := committed.Mapping(), u.Layer.Mapping()
-	next, stay = &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: maps.Clone(committed.Bases)}, map[string]realtree.Identity{}
-	for path, base := range later.Bases {
-		if before := then.Real(path); before != "" && committed.Nodes[path] == nil && next.Bases[before] == nil {
-			next.Bases[before] = base
-		}
-	}
-	later.Rewrite(func(record *layer.Record) *layer.Record {
-		if record.Origin == "" {
-			return nil
-		}
-		moved := new(*record)
-		if landed := committed.Nodes[record.Origin]; landed != nil {
-			moved.Origin = landed.Origin
-		} else {
-			moved.Origin = then.Real(record.Origin)
-		}
-		return moved
-	})
-	maps.Copy(next.Nodes, later.Nodes)
-	for path, record := range committed.Nodes {
-		inView := now.View(path)
-		over := next.Nodes[inView]
-		stillShows := later.Bases[path] == nil && now.Real(inView) == path && !u.deletedAbove(path)
-		if stillShows && (over == nil || over.Soft) {
-			next.Nodes[inView], stay[inView] = record, realtree.Identity{}
-		}
+	next, committed := u.Over(u.saved)
+	stay = map[string]realtree.Identity{}
+	for _, path := range committed {
+		stay[path] = realtree.Identity{}
 	}
 	return next, stay
-}
-
-func (u *undoing) deletedAbove(path string) bool {
-	for above := range relpath.Above(path) {
-		if dir := u.ByReal[above]; dir != nil && dir.Vacated {
-			break
-		} else if dir.RemovesDir() {
-			return true
-		}
-	}
-	return false
 }

@@ -92,6 +92,10 @@ func (l *Layer) Normalize() (misfit string) {
 	needed := relpath.Set{relpath.Top: true}
 	var waypoints []string
 	homes, mapping := map[string]bool{}, l.Mapping()
+	// A real directory that the owner has removed may have given its place to a file, with no base to say so.
+	inSight := func(slot *Slot) bool {
+		return slot.Real != "" && !slot.Buried && mapping.shows(relpath.Dir(slot.Real)) && !l.UnderFile(slot.Path)
+	}
 	for _, slot := range l.Slots() {
 		if slot.Node != nil && slot.Node.IsDir() && slot.Node.Origin != "" {
 			if homes[slot.Node.Origin] && !slot.Waypoint() {
@@ -102,9 +106,9 @@ func (l *Layer) Normalize() (misfit string) {
 		switch {
 		case slot.Waypoint():
 			waypoints = append(waypoints, slot.Path)
-		case slot.Node != nil && slot.Node.Soft && (slot.Real == "" || slot.Base != nil || !mapping.shows(relpath.Dir(slot.Real))):
+		case slot.Node != nil && slot.Node.Soft && (slot.Base != nil || !inSight(slot)):
 			delete(l.Nodes, slot.Path)
-		case slot.Node != nil, !slot.Buried && mapping.shows(relpath.Dir(slot.Real)):
+		case slot.Node != nil, inSight(slot):
 			needed.AddAbove(slot.Path)
 		}
 	}

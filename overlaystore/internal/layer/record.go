@@ -108,6 +108,13 @@ func BaseOf(tree lower.Files, path string, stat realtree.Stat) (*Base, error) {
 	return base, err
 }
 
+// BaseFrom makes a base of a sealed record. With no identity, it is compared by content.
+func BaseFrom(record *Record, changedAt int64) *Base {
+	base := &Base{Meta: record.Meta, Hash: record.Body, Kept: record.Body.Known(), ChangedAt: changedAt}
+	base.Size = record.Size
+	return base
+}
+
 // MetaOf takes what a Stat has of Meta.
 func MetaOf(stat realtree.Stat) Meta {
 	return Meta{Mode: stat.Mode, UID: stat.UID, GID: stat.GID, Rdev: stat.Rdev}

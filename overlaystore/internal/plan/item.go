@@ -64,6 +64,9 @@ func (it *Item) IsWork() bool { return it.Kind != "" && (it.Class == Plain || it
 // IsSoft reports whether the item has a record that is no change, and lasts until the real file changes.
 func (it *Item) IsSoft() bool { return it.Node != nil && it.Node.Soft }
 
+// Unsealed reports whether the item's content is still in a working file, from which it could be saved.
+func (it *Item) Unsealed() bool { return it.Node != nil && it.Node.Work != 0 && it.Lost == "" }
+
 // IsTouch reports whether the item is a real file that only has other times.
 func (it *Item) IsTouch() bool { return it.IsSoft() && it.Node.Borrowed }
 

@@ -1,21 +1,45 @@
 package plan
 
 import (
+	"maps"
+
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/relpath"
 )
 
 // Restored returns the session's layer with what the scope covers taken from saved.
-func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool) *layer.Layer {
+func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool, real lower.Files) *layer.Layer {
+	wanted := saved.Layer.Clone()
+	wanted.Normalize()
 	if sc.Whole {
-		next := saved.Layer.Clone()
+		next, then := saved.Layer.Clone(), wanted.Mapping()
 		for _, it := range sv.Items {
-			if spared(it) && next.Nodes[it.Path] == nil && next.Bases[it.Real] == nil && !next.UnderFile(it.Path) {
+			hasItsPlace := wanted.Nodes[it.Path] == nil || it.isNewDir() && saved.ByPath[it.Path] == nil
+			if spared(it) && hasItsPlace && next.Bases[it.Real] == nil && !next.UnderFile(it.Path) && (!it.IsSoft() || then.Real(it.Path) == it.Real) {
 				next.Add(it.Slot)
 			}
 		}
 		return next
 	}
+
+	// Where the two layers have the same real directory around a path, its slots can be exchanged.
+	// That keeps renames and bases. The graft does the rest.
+	bySlot, now, then := Scope{Named: maps.Clone(sc.Named)}, sv.Layer.Mapping(), wanted.Mapping()
+	maps.DeleteFunc(bySlot.Named, func(path string, _ bool) bool { return now.Real(path) != then.Real(path) })
+	next := sv.withSlotsOf(saved, bySlot, spared)
+	if next.Normalize() != "" {
+		next = sv.Layer.Clone()
+	}
+	Graft(next, wanted, real, sc.Named, func(path string) bool {
+		it := sv.ByPath[path]
+		return it != nil && !it.IsSoft() && spared(it)
+	})
+	return NewSurvey(next).WithoutWaypoints()
+}
+
+// withSlotsOf returns the session's layer with the slots that the scope covers taken from saved.
+func (sv *Survey) withSlotsOf(saved *Survey, sc Scope, spared func(*Item) bool) *layer.Layer {
 	returning, moves := newItemSet(), saved.moves()
 	for _, it := range saved.Differences(sv.Layer) {
 		if sc.Covers(it) {
@@ -62,5 +86,42 @@ func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool) *la
 			next.Add(it.Slot)
 		}
 	}
+	return next
+}
+
+// InTheWayOf returns the items that must go for the slots of returning to come back in place of those
+// of leaving: the ones in the same slots, and later ones with which they would not form a tree.
+func (sv *Survey) InTheWayOf(returning, leaving *layer.Layer) map[*Item]bool {
+	inTheWay := map[*Item]bool{}
+	for _, it := range sv.Items {
+		samePath := it.Node != nil && (returning.Nodes[it.Path] != nil || leaving.Nodes[it.Path] != nil)
+		if samePath || returning.Bases[it.Real] != nil || leaving.Bases[it.Real] != nil {
+			inTheWay[it] = true
+		}
+	}
+	for {
+		misfit := sv.Replacing(inTheWay, returning).Normalize()
+		count := len(inTheWay)
+		if misfit == "" || count == len(sv.Items) {
+			return inTheWay
+		}
+		maps.Copy(inTheWay, sv.ToDiscard(sv.Below(misfit), func(*Item) bool { return false }))
+		if len(inTheWay) == count {
+			// By themselves the returning slots fit: they are part of what was a tree.
+			for _, it := range sv.Items {
+				inTheWay[it] = true
+			}
+		}
+	}
+}
+
+// Replacing returns the survey's layer without some items, and with the slots of another.
+func (sv *Survey) Replacing(items map[*Item]bool, with *layer.Layer) *layer.Layer {
+	next := sv.WithoutWaypoints()
+	for it := range items {
+		next.Remove(it.Slot)
+	}
+	maps.Copy(next.Nodes, with.Nodes)
+	maps.Copy(next.Bases, with.Bases)
 	return next
 }

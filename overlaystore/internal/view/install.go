@@ -55,6 +55,8 @@ type installation struct {
 }
 
 func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
+	var touches map[string]int64
+	t.Next, touches = v.withoutLinkedTouches(t.Next)
 	in := &installation{
 		Transition: t, paths: t.Next.Paths(), before: map[string]*node{}, after: map[string]*node{},
 		records: map[*node]*layer.Record{}, inos: map[uint64]bool{},
@@ -82,6 +84,7 @@ func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 	defer func() { v.installing = false }()
 	v.retire(in)
 	v.place(in)
+	v.unmaskLinks(t.Next)
 	v.bases = compacted(t.Next.Bases)
 	v.setState(t.State)
 	// All of that is in the manifest already.
@@ -91,7 +94,9 @@ func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 	v.dirty = v.dirty[:0]
 	v.batch.Reset()
 
-	if v.rescanInstalled(in); t.ForgetReads {
+	v.rescanInstalled(in)
+	v.touchLinked(touches)
+	if t.ForgetReads {
 		v.restartReads()
 	}
 	v.revision.Add(1)
@@ -123,7 +128,7 @@ func (v *View) chooseNodes(in *installation) {
 			}
 		}
 		n, record := live, *wanted
-		if record.IsDir() && record.Ino == 0 {
+		if record.IsDir() && record.Ino == 0 && record.Ctime == 0 {
 			record = v.fillIn(record, live)
 		}
 		if _, stays := in.Stay[path]; live == nil || in.records[live] != nil || live.Type() != record.Type() ||

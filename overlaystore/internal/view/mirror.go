@@ -65,6 +65,9 @@ func (v *View) newMirror(path string, stat realtree.Stat) *node {
 // follow brings a borrowed file up to date with changes made in place.
 func (v *View) follow(n *node, stat realtree.Stat, written bool) {
 	if stat.Identity == n.Seen {
+		if n.realLinks == 0 {
+			n.realLinks = stat.Nlink // a touch that was loaded or installed does not know it
+		}
 		if stat.Shown != 0 {
 			v.followTime(n, stat.Shown)
 		} else if written {

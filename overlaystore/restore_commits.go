@@ -1,0 +1,59 @@
+package overlaystore
+
+import (
+	"maps"
+
+	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/relpath"
+)
+
+// acrossLaterCommits returns a checkpoint's layer as it must be to show the same over the real tree
+// that the session's commits have left since.
+func (s *Session) acrossLaterCommits(checkpoint *historyRecord, saved *layer.Layer) (*layer.Layer, error) {
+	omitted := plan.ScopeOf(checkpoint.Omitted).Named
+	for _, entry := range s.history {
+		if entry.Kind != kindCommit || entry.ID < checkpoint.ID {
+			continue
+		}
+		committed, err := s.store.readLayer(entry.Saved)
+		if err != nil {
+			return nil, err
+		}
+		reverse, err := s.store.readLayer(entry.Other)
+		if err != nil {
+			return nil, err
+		}
+		s.store.keepLandedGitState(saved, committed, reverse)
+		dropPaths(reverse, omitted.Covers)
+		saved = plan.AcrossCommit(saved, committed, reverse)
+	}
+	return saved, nil
+}
+
+// keepLandedGitState leaves a repository as a commit left it, unless its whole work tree goes: commits
+// that have landed are the owner's to take back. The files then show as edits on top of them.
+func (s *Store) keepLandedGitState(saved, committed, reverse *layer.Layer) {
+	landed := relpath.Set{}
+	note := func(path string) {
+		for above := range relpath.Above(path) {
+			workTree, name := relpath.Split(above)
+			workTreeGoes := reverse.Bases[workTree] != nil && reverse.Nodes[workTree] == nil
+			if name == ".git" && !landed[above] && !workTreeGoes && s.git.Role(path) == RoleState {
+				landed[above] = true
+			}
+		}
+	}
+	for _, slot := range committed.Slots() {
+		note(slot.Path)
+	}
+	dropPaths(reverse, landed.Covers)
+	dropPaths(saved, func(path string) bool {
+		return landed.Covers(path) && (committed.Nodes[path] != nil || s.git.Role(path) == RoleState)
+	})
+}
+
+func dropPaths(l *layer.Layer, drop func(path string) bool) {
+	maps.DeleteFunc(l.Nodes, func(path string, _ *layer.Record) bool { return drop(path) })
+	maps.DeleteFunc(l.Bases, func(path string, _ *layer.Base) bool { return drop(path) })
+}
