@@ -9,7 +9,7 @@ import (
 // differsFrom reports whether another layer has something else in the item's place.
 func (it *Item) differsFrom(other *layer.Layer) bool {
 	node, base := other.Nodes[it.Path], other.Bases[it.Real]
-	isWaypoint := node != nil && node.IsDir() && node.Origin == it.Real && base == nil
+	isWaypoint := (&layer.Slot{Real: it.Real, Node: node, Base: base}).Waypoint()
 	if it.Buried || isWaypoint || node != nil && node.Soft {
 		node = nil
 	}
