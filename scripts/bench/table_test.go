@@ -22,7 +22,7 @@ func TestTableJudgesMediansAgainstTheRival(t *testing.T) {
 	got := measured.table([]string{"warm-rg", "untar", "write"}, []system{plain, fuseOverlay, stagefs})
 	want := "| | plain | fuse-overlayfs | stagefs | target | result |\n|---|---|---|---|---|---|\n" +
 		"| `rg`, warm | 10 ms |  | 15 ms (1.5) | 1.5 × plain | 1.5, holds |\n" +
-		"| untar the tree | 100 ms | 800 ms (8.0) | 760 ms (7.6) | 0.9 × fuse-overlayfs | 0.95, **missed** |\n" +
+		"| untar the tree | 100 ms | 800 ms (8.0) | 760 ms (7.6) | 0.6 × fuse-overlayfs | 0.95, **missed** |\n" +
 		"| write 512 MiB |  |  | 5 ms | 0.9 × fuse-overlayfs | not measured |\n"
 	if got != want {
 		t.Errorf("got\n%s\nwant\n%s", got, want)
