@@ -24,6 +24,23 @@ type Capabilities struct {
 	Methods  List[string] `json:"methods"`
 	Limits   Limits       `json:"limits"`
 	Supports Supports     `json:"supports"`
+	// Tools is set only if CapabilitiesParams asks for it.
+	Tools []Tool `json:"tools,omitempty"`
+}
+
+// CapabilitiesParams are the parameters of capabilities.
+type CapabilitiesParams struct {
+	Tools bool `json:"tools,omitempty"`
+}
+
+// Tool is a method as it is offered to a model.
+type Tool struct {
+	Name        string `json:"name"`
+	Method      string `json:"method"`
+	Description string `json:"description"`
+	// InputSchema is a JSON Schema of only those parameters that a model may give.
+	InputSchema json.RawMessage `json:"input_schema"`
+	ReadOnly    bool            `json:"read_only"`
 }
 
 // Supports says what the daemon's machine can do.
@@ -55,6 +72,12 @@ type Limits struct {
 // Capabilities calls capabilities.
 func (c *Client) Capabilities(ctx context.Context) (Capabilities, error) {
 	return call[Capabilities](ctx, c, "capabilities", None{})
+}
+
+// Tools calls capabilities, for the methods of this socket that are meant for a model.
+func (c *Client) Tools(ctx context.Context) ([]Tool, error) {
+	offers, err := call[Capabilities](ctx, c, "capabilities", CapabilitiesParams{Tools: true})
+	return offers.Tools, err
 }
 
 // CancelParams names a call in progress on the same connection.

@@ -1,8 +1,8 @@
 // Package mcp offers one session to a model, as the tools of a Model Context Protocol server.
 //
-// A tool is a method of the control API with some of its parameters: tools.go lists which. The
-// daemon checks rights as for any client; this package only keeps from the model the choices that
-// are the owner's, such as the session, confinement and a commit's check.
+// A tool is a method of the control API with some of its parameters, as the daemon lists them. The
+// daemon checks rights as for any client; the SDK holds a call to the tool's schema, which lacks the
+// choices that are the owner's, such as the session, confinement and a commit's check.
 //
 // Each call has a connection of its own. So the daemon may idle or be restarted between two, and a
 // call that is abandoned ends its processes.
@@ -38,17 +38,20 @@ type Options struct {
 func Serve(ctx context.Context, options Options) error {
 	server := sdk.NewServer(&sdk.Implementation{Name: "stagefs", Version: options.Version}, &sdk.ServerOptions{Instructions: instructions})
 	outputs := &pager{}
-	for _, t := range tools() {
-		if !slices.Contains(options.Methods, t.method) || t.method == "session.commit" && !options.AllowCommit {
+	tools, err := listTools(ctx, options.Connect)
+	if err != nil {
+		return err
+	}
+	for _, t := range tools {
+		if !slices.Contains(options.Methods, t.Method) || t.Method == "session.commit" && !options.AllowCommit {
 			continue
 		}
-		description, err := t.describe()
-		if err != nil {
-			return err
+		description := &sdk.Tool{
+			Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: t.ReadOnly},
 		}
 		sdk.AddTool(server, description,
 			func(ctx context.Context, _ *sdk.CallToolRequest, arguments json.RawMessage) (*sdk.CallToolResult, any, error) {
-				text, err := t.call(ctx, options.Connect, arguments)
+				text, err := call(ctx, options.Connect, t.Method, arguments)
 				if err != nil {
 					text = describeFailure(err)
 				}
@@ -65,17 +68,26 @@ func Serve(ctx context.Context, options Options) error {
 	return server.Run(ctx, &sdk.StdioTransport{})
 }
 
-func (t tool) call(ctx context.Context, connect func(context.Context) (*control.Client, error), arguments json.RawMessage) (string, error) {
+func listTools(ctx context.Context, connect func(context.Context) (*control.Client, error)) ([]control.Tool, error) {
+	client, err := connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	return client.Tools(ctx)
+}
+
+func call(ctx context.Context, connect func(context.Context) (*control.Client, error), method string, arguments json.RawMessage) (string, error) {
 	client, err := connect(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer client.Close()
-	result, err := client.Call(ctx, t.method, arguments)
+	result, err := client.Call(ctx, method, arguments)
 	if err != nil {
 		return "", err
 	}
-	return t.render(result)
+	return render(method, result)
 }
 
 func textResult(text string, failed bool) *sdk.CallToolResult {

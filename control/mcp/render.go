@@ -11,6 +11,24 @@ import (
 	"stagefs/control"
 )
 
+// render turns a method's result into text for a model.
+func render(method string, result json.RawMessage) (string, error) {
+	switch method {
+	case "fs.read":
+		return renderFile(result)
+	case "exec.run":
+		return renderExec(result)
+	case "session.diff":
+		return renderDiff(result)
+	case "git.diff":
+		return renderGitDiff(result)
+	case "git.show":
+		return renderGitShow(result)
+	default:
+		return renderJSON(result)
+	}
+}
+
 // renderJSON gives a result as it is, but for the \u003c that the wire has for "<".
 func renderJSON(result json.RawMessage) (string, error) {
 	var value any

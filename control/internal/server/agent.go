@@ -14,14 +14,17 @@ import (
 
 func agentMethods() []method {
 	return []method{
-		handle("agent.status", (*conn).agentStatus),
-		handle("agent.run", (*conn).runAgent),
-		handle("agent.resume", (*conn).resumeAgent),
+		handle("agent.status", (*conn).agentStatus).
+			asksIf(control.ActionExec, holds(func(p control.AgentStatusParams) bool { return p.Command != "" })),
+		handle("agent.run", (*conn).runAgent).asks(control.ActionExec).asksIf(control.ActionCommit, holds(turnCommits)),
+		handle("agent.resume", (*conn).resumeAgent).asks(control.ActionExec).asksIf(control.ActionCommit, holds(turnCommits)),
 		handle("agent.message", (*conn).messageAgent),
 		handle("agent.stop", (*conn).stopAgent),
-		handle("skills.update", (*conn).updateSkills).inOrder(),
+		handle("skills.update", (*conn).updateSkills).inOrder().unaudited(),
 	}
 }
+
+func turnCommits(params control.AgentParams) bool { return params.Commit != nil && *params.Commit }
 
 func (c *conn) agentCaller(entries []control.Path) (caller agent.Caller, err error) {
 	if caller.Env, err = c.callerEnv(entries); err == nil {

@@ -12,14 +12,6 @@ import (
 	"stagefs/control/internal/events"
 )
 
-// readOnlyMethods stay out of the audit journal. So do the keystrokes of a terminal.
-var readOnlyMethods = []string{
-	"capabilities", "cancel", "events.subscribe", "host.configure", "daemon.status", "daemon.notices", "store.fsck",
-	"session.use", "session.list", "session.status", "session.diff", "session.compare", "session.hunks", "session.log", "session.audit",
-	"fs.list", "fs.read", "run.settings", "host.configure", "pty.write", "pty.resize", "agent.status", "skills.update",
-	"git.repos", "git.status", "git.diff", "git.log", "git.show", "git.branches", "git.tags",
-}
-
 // subject is all that is recorded of a call's parameters. The rest may hold content or credentials.
 type subject struct {
 	Session string         `json:"session"`
@@ -33,7 +25,7 @@ type subject struct {
 
 // recordCall tells the audit journal and the subscribers of a call that has ended.
 func (c *conn) recordCall(name string, params json.RawMessage, result any, failure error) {
-	if slices.Contains(readOnlyMethods, name) {
+	if c.methods[name].skipsAudit {
 		return
 	}
 	var about subject

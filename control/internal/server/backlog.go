@@ -4,14 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"sync"
 
 	"stagefs/control"
 )
-
-// bulkyMethods only read, and can answer a short call with megabytes.
-var bulkyMethods = []string{"fs.read", "fs.list", "session.diff", "git.diff", "git.show"}
 
 const (
 	// maxBulkyCalls is how many calls of one such method a connection has at work.
@@ -24,6 +20,8 @@ const (
 
 // backlog bounds the memory of the replies that a client has asked for, and not yet read.
 type backlog struct {
+	methods map[string]method
+
 	mu      sync.Mutex // guards what follows
 	unsent  int
 	working map[string]int  // by method
@@ -32,10 +30,12 @@ type backlog struct {
 	relieved chan struct{}
 }
 
-func newBacklog() *backlog { return &backlog{working: map[string]int{}, batched: map[string]bool{}} }
+func newBacklog(methods map[string]method) *backlog {
+	return &backlog{methods: methods, working: map[string]int{}, batched: map[string]bool{}}
+}
 
 func (b *backlog) noteBatched(id, method string) {
-	if slices.Contains(bulkyMethods, method) {
+	if b.methods[method].hasBulkyReplies {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.batched[id] = true
@@ -43,18 +43,18 @@ func (b *backlog) noteBatched(id, method string) {
 }
 
 // serve makes a call when there is room for its reply.
-func (b *backlog) serve(ctx context.Context, method string, call func() (any, error)) (any, error) {
+func (b *backlog) serve(ctx context.Context, m method, call func() (any, error)) (any, error) {
 	id := callID(ctx)
-	if id == nil || !slices.Contains(bulkyMethods, method) {
+	if id == nil || !m.hasBulkyReplies {
 		return call()
 	}
-	if err := b.admit(ctx, string(id), method); err != nil {
+	if err := b.admit(ctx, string(id), m.name); err != nil {
 		return nil, err
 	}
 	result, err := call()
 	size := sizeOf(result)
 	b.update(func() {
-		b.working[method]--
+		b.working[m.name]--
 		b.unsent += size
 	})
 	// jrpc2 ends a call's context once all earlier replies are out, and it is this one's turn.

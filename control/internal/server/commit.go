@@ -13,7 +13,12 @@ import (
 
 func commitMethods() []method {
 	return []method{
-		handle("session.commit", (*conn).commit),
+		handle("session.commit", (*conn).commit).
+			asksIf(control.ActionExec, holds(func(p control.CommitParams) bool { return p.Check != "" })).
+			asksIf(control.ActionCommit, holds(func(p control.CommitParams) bool { return !p.DryRun })).
+			// With paths, a model could name what is guarded: git's hooks, and the settings that hold the check.
+			asTool("commit", "dry_run expect",
+				"Apply the pending changes to the real files, all or nothing. This is not a git commit. expect is a digest from status."),
 		handle("session.discard", (*conn).discard),
 		handle("session.sync", (*conn).sync),
 	}

@@ -5,10 +5,11 @@
 // method of the API is a method of conn.
 //
 // To add a method, write func (c *conn) name(ctx, control.XParams) (control.XResult, error) and
-// list it with handle in its file's table; methods.go joins the tables. Every call goes through
-// conn.dispatch, which checks the socket's rights, decodes strictly, and maps errors in errors.go.
+// list it with handle in its file's table; methods.go joins the tables. Declare its properties
+// there too, with the functions of properties.go. Every call goes through conn.dispatch,
+// which checks the socket's rights, decodes strictly, and maps errors in errors.go.
 // Get a session only through conn.sessionName or conn.session: they keep a run to its own.
-// dispatch also records each call that audit.go does not list as read-only. To tell subscribers of
+// dispatch also records each call in the audit journal. To tell subscribers of
 // something, give Server.events.Publish a control.EventBody.
 //
 // Traps:

@@ -66,7 +66,7 @@ func (e *endpoint) accept() {
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
-		c := &conn{Server: e.server, endpoint: e, lines: newLines(socket, e.server.settings.inputGrace), defaultSession: control.DefaultSession}
+		c := &conn{Server: e.server, endpoint: e, lines: newLines(socket, e.server.methods, e.server.settings.inputGrace), defaultSession: control.DefaultSession}
 		if e.onlySession != "" {
 			c.defaultSession = e.onlySession
 		}

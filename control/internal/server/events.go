@@ -12,8 +12,8 @@ import (
 
 func eventMethods() []method {
 	return []method{
-		handle("events.subscribe", (*conn).subscribe),
-		handle("session.audit", (*conn).auditEntries),
+		handle("events.subscribe", (*conn).subscribe).readOnly(),
+		handle("session.audit", (*conn).auditEntries).readOnly(),
 	}
 }
 
@@ -46,16 +46,6 @@ func (s *Server) describeGit(ctx context.Context, session *overlaystore.Session)
 		return nil, err
 	}
 	return control.GitChanged{Head: status.Head, Branch: status.Branch, Dirty: len(status.Files) > 0, Ahead: status.Ahead, Behind: status.Behind}, err
-}
-
-// holdOffEvents keeps describeGit out of a call that refuses, or counts, the runs of a session.
-func (s *Server) holdOffEvents(method string) (release func()) {
-	switch method {
-	case "session.mount", "session.unmount", "session.remove", "session.set_mode", "session.list", "run.begin", "daemon.stop":
-		s.borrowing.RLock()
-		return s.borrowing.RUnlock
-	}
-	return func() {}
 }
 
 // subscriptions are those of one connection.

@@ -17,7 +17,12 @@ const maxExecOutput = 1 << 20
 var errTimedOut = errors.New("timed out")
 
 func execMethods() []method {
-	return []method{handle("exec.run", (*conn).exec)}
+	return []method{
+		handle("exec.run", (*conn).exec).asks(control.ActionExec).
+			asTool("exec", "argv! cwd env stdin timeout_ms",
+				`Run a program in the staged view, and wait for it. No shell reads argv: for one, use ["sh", "-c", "…"]. `+
+					"What it leaves running is ended."),
+	}
 }
 
 func (c *conn) exec(ctx context.Context, params control.ExecParams) (control.ExecResult, error) {

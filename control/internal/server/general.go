@@ -14,15 +14,15 @@ import (
 
 func generalMethods() []method {
 	return []method{
-		handle("capabilities", (*conn).capabilities).alsoInRuns(),
-		handle("cancel", (*conn).cancel).alsoInRuns(),
-		handle("daemon.status", (*conn).daemonStatus),
-		handle("daemon.stop", (*conn).daemonStop),
-		handle("daemon.notices", (*conn).daemonNotices),
+		handle("capabilities", (*conn).capabilities).alsoInRuns().readOnly(),
+		handle("cancel", (*conn).cancel).alsoInRuns().unaudited(),
+		handle("daemon.status", (*conn).daemonStatus).readOnly(),
+		handle("daemon.stop", (*conn).daemonStop).countsRuns(),
+		handle("daemon.notices", (*conn).daemonNotices).unaudited(),
 	}
 }
 
-func (c *conn) capabilities(context.Context, control.None) (control.Capabilities, error) {
+func (c *conn) capabilities(_ context.Context, params control.CapabilitiesParams) (control.Capabilities, error) {
 	session, err := c.sessionName("")
 	offers := control.Capabilities{
 		Version: c.version, Workspace: control.Path(c.workspace.Root), Session: session, Restricted: c.restricted(),
@@ -35,6 +35,9 @@ func (c *conn) capabilities(context.Context, control.None) (control.Capabilities
 	}
 	slices.Sort(offers.Methods)
 	c.describeMachine(&offers)
+	if params.Tools && err == nil {
+		offers.Tools, err = c.describeTools(offers.Methods)
+	}
 	return offers, err
 }
 

@@ -14,20 +14,38 @@ import (
 
 func gitMethods() []method {
 	return []method{
-		handle("git.repos", (*conn).gitRepos),
-		handle("git.status", (*conn).gitStatus),
-		handle("git.diff", (*conn).gitDiff),
-		handle("git.log", (*conn).gitLog),
-		handle("git.show", (*conn).gitShow),
-		handle("git.branches", (*conn).gitBranches),
-		handle("git.tags", (*conn).gitTags),
-		handle("git.checkout", (*conn).gitCheckout),
-		handle("git.create_tag", (*conn).gitCreateTag),
-		handle("git.delete_branch", (*conn).gitDeleteBranch),
-		handle("git.clone", (*conn).gitClone),
-		handle("git.fetch", (*conn).gitFetch),
-		handle("git.pull", (*conn).gitPull),
-		handle("git.push", (*conn).gitPush),
+		handle("git.repos", (*conn).gitRepos).readOnly().
+			asTool("git_repos", "repo depth", "Find the git repositories in the project."),
+		handle("git.status", (*conn).gitStatus).readOnly().
+			asTool("git_status", "repo", "Give the branch, and git's status of each changed file."),
+		handle("git.diff", (*conn).gitDiff).readOnly().bulky().
+			asTool("git_diff", "repo staged from to paths context", "Compare what `git diff [--staged] [FROM [TO]]` does."),
+		handle("git.log", (*conn).gitLog).readOnly().
+			asTool("git_log", "repo ref skip limit paths", "List commits, newest first."),
+		handle("git.show", (*conn).gitShow).readOnly().bulky().
+			asTool("git_show", "repo ref paths context path offset max_bytes",
+				"Show a commit with its diff, or with path a file as that commit has it."),
+		handle("git.branches", (*conn).gitBranches).readOnly().
+			asTool("git_branches", "repo", "List local and remote branches."),
+		handle("git.tags", (*conn).gitTags).readOnly().
+			asTool("git_tags", "repo", "List tags."),
+		handle("git.checkout", (*conn).gitCheckout).
+			asTool("git_checkout", "repo ref! create start_point detach",
+				"Switch the view to a branch; with create to a new one, and with detach to any commit."),
+		handle("git.create_tag", (*conn).gitCreateTag).
+			asTool("git_create_tag", "repo name! target message", "Make a tag, annotated if it has a message."),
+		handle("git.delete_branch", (*conn).gitDeleteBranch).
+			asksIf(control.ActionPush, holds(func(p control.GitDeleteBranchParams) bool { return p.Remote != "" })).
+			asTool("git_delete_branch", "repo name! force", "Delete a local branch in the view; with force also one that is not merged."),
+		handle("git.clone", (*conn).gitClone).
+			asTool("git_clone", "url! repo! branch depth", "Clone a repository into the view. repo is the directory to make."),
+		handle("git.fetch", (*conn).gitFetch).
+			asTool("git_fetch", "repo remote prune", "Fetch from a remote into the view."),
+		handle("git.pull", (*conn).gitPull).
+			asTool("git_pull", "repo remote branch", "Fetch, and fast-forward the current branch in the view."),
+		handle("git.push", (*conn).gitPush).asks(control.ActionPush).
+			asTool("git_push", "repo remote ref set_upstream",
+				"Push a branch or a tag. This is not staged and cannot be undone, so it is refused unless the owner's settings allow it."),
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 )
 
 func hostMethods() []method {
-	return []method{handle("host.configure", (*conn).configureHost).inOrder()}
+	return []method{handle("host.configure", (*conn).configureHost).inOrder().unaudited()}
 }
 
 // hostWishes are what a connection has set with host.configure. The slices are never changed.

@@ -43,10 +43,10 @@ var (
 	_ jrpc2.RPCLogger = (*lines)(nil)
 )
 
-func newLines(socket *net.UnixConn, inputGrace time.Duration) *lines {
+func newLines(socket *net.UnixConn, methods map[string]method, inputGrace time.Duration) *lines {
 	return &lines{
 		socket: socket, reader: bufio.NewReaderSize(socket, 64<<10), answered: make(chan struct{}, 1), pushes: newPushes(),
-		backlog: newBacklog(), inputGrace: inputGrace,
+		backlog: newBacklog(methods), inputGrace: inputGrace,
 	}
 }
 

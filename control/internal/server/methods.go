@@ -11,19 +11,10 @@ import (
 	"strings"
 
 	"github.com/creachadair/jrpc2"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"stagefs/control"
 )
-
-// method is one entry of the control API.
-type method struct {
-	name string
-	// inRuns permits it on the restricted socket of a run.
-	inRuns bool
-	// ordered is explained at inOrder.
-	ordered bool
-	invoke  func(c *conn, ctx context.Context, params json.RawMessage) (any, error)
-}
 
 func allMethods() map[string]method {
 	table := map[string]method{}
@@ -42,7 +33,7 @@ func allMethods() map[string]method {
 
 // handle makes a method that only the owner may call.
 func handle[Params, Result any](name string, handler func(*conn, context.Context, Params) (Result, error)) method {
-	return method{name: name, invoke: func(c *conn, ctx context.Context, encoded json.RawMessage) (any, error) {
+	return method{name: name, schema: jsonschema.For[Params], invoke: func(c *conn, ctx context.Context, encoded json.RawMessage) (any, error) {
 		var params Params
 		if escape := loneSurrogate(encoded); escape != nil {
 			return nil, control.NewError(control.Invalid,
@@ -61,11 +52,6 @@ func handle[Params, Result any](name string, handler func(*conn, context.Context
 		}
 		return handler(c, ctx, params)
 	}}
-}
-
-func (m method) alsoInRuns() method {
-	m.inRuns = true
-	return m
 }
 
 func (c *conn) paramsError(name string, err error) error {
@@ -110,8 +96,11 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 		return nil, rpcError(c.explain(context.Canceled))
 	}
 	defer c.calls.Done()
-	defer c.holdOffEvents(name)()
-	result, err := c.lines.backlog.serve(ctx, name, func() (any, error) { return m.invoke(c, ctx, params) })
+	if m.excludesEvents {
+		c.borrowing.RLock()
+		defer c.borrowing.RUnlock()
+	}
+	result, err := c.lines.backlog.serve(ctx, m, func() (any, error) { return m.invoke(c, ctx, params) })
 	c.recordCall(name, params, result, err)
 	if err == nil {
 		c.completeNotes(params, result)

@@ -9,7 +9,9 @@ import (
 	"stagefs/overlaystore"
 )
 
-func modeMethods() []method { return []method{handle("session.set_mode", (*conn).setMode)} }
+func modeMethods() []method {
+	return []method{handle("session.set_mode", (*conn).setMode).countsRuns()}
+}
 
 func modeName(immediate bool) string {
 	if immediate {

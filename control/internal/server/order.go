@@ -7,12 +7,6 @@ import (
 	"github.com/creachadair/jrpc2"
 )
 
-// inOrder makes a quick method finish before the client's next call begins.
-func (m method) inOrder() method {
-	m.ordered = true
-	return m
-}
-
 // Assign implements jrpc2.Assigner. jrpc2 calls it in the order of arrival, but then starts the
 // handlers in any order: keys would be typed out of turn, and a call whose cancel came first would
 // get an error with no kind. So each handler waits until the one before it has begun.

@@ -21,9 +21,9 @@ const maxTerminals = 64
 
 func ptyMethods() []method {
 	return []method{
-		handle("pty.open", (*conn).openPTY),
-		handle("pty.write", (*conn).writePTY).inOrder(),
-		handle("pty.resize", (*conn).resizePTY).inOrder(),
+		handle("pty.open", (*conn).openPTY).asks(control.ActionExec),
+		handle("pty.write", (*conn).writePTY).inOrder().unaudited(),
+		handle("pty.resize", (*conn).resizePTY).inOrder().unaudited(),
 		handle("pty.close", (*conn).closePTY),
 	}
 }

@@ -17,7 +17,7 @@ const maxLabelRunes = 200
 
 func runMethods() []method {
 	return []method{
-		handle("run.begin", (*conn).beginRun),
+		handle("run.begin", (*conn).beginRun).countsRuns(),
 		handle("run.end", (*conn).endRun),
 	}
 }

@@ -16,13 +16,13 @@ import (
 
 func sessionMethods() []method {
 	return []method{
-		handle("session.use", (*conn).useSession).inOrder(),
-		handle("session.list", (*conn).listSessions),
+		handle("session.use", (*conn).useSession).inOrder().unaudited(),
+		handle("session.list", (*conn).listSessions).readOnly().countsRuns(),
 		handle("session.create", (*conn).createSession),
 		handle("session.fork", (*conn).forkSession),
-		handle("session.remove", (*conn).removeSession),
-		handle("session.mount", (*conn).mount),
-		handle("session.unmount", (*conn).unmount),
+		handle("session.remove", (*conn).removeSession).countsRuns(),
+		handle("session.mount", (*conn).mount).countsRuns(),
+		handle("session.unmount", (*conn).unmount).countsRuns(),
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 func settingsMethods() []method {
-	return []method{handle("run.settings", (*conn).runSettings)}
+	return []method{handle("run.settings", (*conn).runSettings).readOnly()}
 }
 
 // loadSettings reads the settings files. env comes from conn.callerEnv.

@@ -13,10 +13,12 @@ import (
 
 func statusMethods() []method {
 	return []method{
-		handle("session.status", (*conn).status).alsoInRuns(),
-		handle("session.diff", (*conn).diff).alsoInRuns(),
-		handle("session.compare", (*conn).compareSessions),
-		handle("session.hunks", (*conn).hunks),
+		handle("session.status", (*conn).status).alsoInRuns().readOnly().
+			asTool("status", "all", "List the session's pending changes. all lists each file of an ignored directory."),
+		handle("session.diff", (*conn).diff).alsoInRuns().readOnly().bulky().
+			asTool("diff", "paths ignored stat", "Show the pending changes as a patch, or with stat only their line counts."),
+		handle("session.compare", (*conn).compareSessions).readOnly(),
+		handle("session.hunks", (*conn).hunks).readOnly(),
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 func storeMethods() []method {
 	return []method{
 		handle("store.gc", (*conn).gc),
-		handle("store.fsck", (*conn).fsck),
+		handle("store.fsck", (*conn).fsck).readOnly(),
 	}
 }
 
