@@ -149,14 +149,16 @@ func (v *View) release(n *node, record *layer.Record, realPath string) bool {
 	if v.breaksLink(n, stat) {
 		return false // joined again, a write to one name would overwrite the others
 	}
+	hasTwin := v.twin(stat) != nil
 	v.setBase(realPath, nil)
 	e := n.links[0]
-	if stat.Identity == base.Identity {
+	if stat.Identity == base.Identity && !hasTwin {
 		v.borrow(n, base.Identity)
 		n.Soft = true
 		v.save(n)
 	} else {
-		// The real file has moved on. A program that has this one open keeps what it wrote.
+		// The real file has moved on, or has a node under another name. A program that has this one
+		// open keeps what it wrote.
 		v.staleName(e.parent, e.name, n)
 		v.remove(e)
 		if n.Origin, n.Seen = realPath, base.Identity; n.IsRegular() {
