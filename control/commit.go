@@ -11,8 +11,11 @@ type CommitParams struct {
 	// Ignored also commits what git ignores.
 	Ignored bool `json:"ignored,omitempty"`
 	DryRun  bool `json:"dry_run,omitempty"`
-	// Force takes the session's side in a conflict.
+	// Force takes the session's side in a conflict, and lands commits that hold what was taken back.
 	Force bool `json:"force,omitempty"`
+	// NoGit leaves the git commits, refs and index staged. Git lands them together with Paths or Select.
+	NoGit bool `json:"no_git,omitempty"`
+	Git   bool `json:"git,omitempty"`
 	// Expect refuses the commit unless its digest is this one.
 	Expect string `json:"expect,omitempty"`
 	// Check is a shell command that must succeed on the merged result.
@@ -41,6 +44,8 @@ type CommitResult struct {
 	WentAlongPaths List[Path] `json:"went_along_paths"`
 	// Notes has a sentence for each thing done to a repository, or left for the owner.
 	Notes List[string] `json:"notes"`
+	// Git has the commits and refs that arrive, as in Status.
+	Git List[Repository] `json:"git"`
 	// Branch and Commit name the git commit that CommitParams.Branch asked for.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`

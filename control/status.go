@@ -26,6 +26,8 @@ type Status struct {
 	GitPending bool `json:"git_pending"`
 	// GitFailure, if git failed, says how. Then what is ignored, guarded or to be imported may be wrong.
 	GitFailure string `json:"git_failure,omitempty"`
+	// GitObstacles has what keeps a git operation from landing whole, so that a commit is refused.
+	GitObstacles List[PathReason] `json:"git_obstacles"`
 	// Changes is sorted by path.
 	Changes List[Change] `json:"changes"`
 }
@@ -40,6 +42,8 @@ type Repository struct {
 	// SwitchedFrom and SwitchedTo are set when the owner has changed branch under the session.
 	SwitchedFrom string `json:"switched_from,omitempty"`
 	SwitchedTo   string `json:"switched_to,omitempty"`
+	// Arrivals is nil only from an older daemon. It is a pointer so that a Repository stays comparable.
+	*Arrivals
 }
 
 // ChangeKind is the net effect of a session on a path.
@@ -91,6 +95,10 @@ type DiffParams struct {
 	Ignored bool   `json:"ignored,omitempty"`
 	// From compares the view with this checkpoint: a name, or an ID in decimal.
 	From string `json:"from,omitempty"`
+	// Commits gives the git commits that arrive instead, as `git log --patch` prints them. Commit picks
+	// those whose ID starts with it, and implies Commits.
+	Commits bool   `json:"commits,omitempty"`
+	Commit  string `json:"commit,omitempty"`
 	// Stat leaves the patch out.
 	Stat bool `json:"stat,omitempty"`
 }

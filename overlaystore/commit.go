@@ -18,6 +18,8 @@ type CommitOptions struct {
 	Selection
 	// DryRun writes nothing. Force takes the session's side of every conflict.
 	DryRun, Force bool
+	// NoGit leaves the git state staged. WithGit lands it although not everything is selected.
+	NoGit, WithGit bool
 	// Expect refuses the commit unless it has this digest.
 	Expect string
 	// Check is given a throwaway session that holds the merged result. Its error stops the commit,
@@ -25,11 +27,19 @@ type CommitOptions struct {
 	Check func(ctx context.Context, merged *Session) error
 }
 
+// landsGit reports whether the session's commits, refs and index are to land.
+func (o CommitOptions) landsGit() bool {
+	return !o.NoGit && (o.WithGit || plan.ScopeOf(o.AllPaths()).Whole)
+}
+
 // commitPlan is a commit that has been checked against the real tree.
 type commitPlan struct {
 	*survey
 	options  CommitOptions
 	scope    plan.Scope
+	landsGit bool
+	// waiting has the changes that are left out only because the git state is.
+	waiting  map[*plan.Item]bool
 	selected map[*plan.Item]bool
 	outcomes []*plan.Outcome
 	// wholeFiles has the session's record of each file of which only a part is committed.
@@ -93,16 +103,16 @@ func (s *Session) commit(ctx context.Context, options CommitOptions) (result Com
 
 // planCommit freezes the view and checks a commit. It also seals the items for which also is true.
 func (s *Session) planCommit(ctx context.Context, options CommitOptions, also depth) (_ *commitPlan, thaw func(), err error) {
-	sc := plan.ScopeOf(options.AllPaths())
+	sc, landsGit := plan.ScopeOf(options.AllPaths()), options.landsGit()
 	sv, thaw, err := s.frozenSurvey(ctx, func(sv *survey, it *plan.Item) bool {
-		imported := it.Class == plan.GitState && sc.Whole
+		imported := it.Class == plan.GitState && landsGit
 		ignoredButAsked := it.Class == plan.Ignored && sc.Covers(it) && sc.Asks(it, options.Ignored)
 		return sealsForCommit(sv, it) || imported || ignoredButAsked || also != nil && also(sv, it)
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	planned := &commitPlan{survey: sv, options: options, scope: sc, wholeFiles: map[*plan.Item]*layer.Record{}}
+	planned := &commitPlan{survey: sv, options: options, scope: sc, landsGit: landsGit, wholeFiles: map[*plan.Item]*layer.Record{}}
 	if err := planned.check(ctx); err != nil {
 		thaw()
 		return nil, nil, err
@@ -122,7 +132,11 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	p.selected = p.ToCommit(p.options.Selection)
+	whole := p.selectWhole(p.options.Selection, p.landsGit)
+	if err := whole.refusal(); err != nil {
+		return err
+	}
+	p.selected, p.waiting = whole.selected, whole.leftOut
 	if chosen != nil {
 		p.AddEmptiedDirs(p.selected)
 	}
@@ -149,9 +163,17 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 		return newError(errOtherDigest, "Review the changes again; `stagefs commit --dry-run` gives the digest of a selection.",
 			"commit refused: the changes now have the digest %s, not %s; nothing was written", p.result.Digest, expected)
 	}
-	return refuseConflicts("commit",
+	err = refuseConflicts("commit",
 		"Run `stagefs sync` to resolve that in the session, or `stagefs commit --force` to take the session's side.",
 		p.outcomes, p.switchedBranches()...)
+	if err != nil || !p.importsGit() {
+		return err
+	}
+	p.result.Repositories = p.git.Repositories
+	if p.result.Arrivals, err = p.arrivals(ctx, p.outcomes); err != nil || p.options.Force {
+		return err
+	}
+	return p.session.refuseTakenBack(p.result.Arrivals)
 }
 
 // switchedBranches refuses to land work on a branch that it was not begun on.
@@ -172,7 +194,7 @@ func (p *commitPlan) switchedBranches() (failures []Failure) {
 // describe fills in the result.
 func (p *commitPlan) describe() {
 	gitDigest := ""
-	if p.scope.Whole {
+	if p.landsGit {
 		gitDigest = p.git.Digest
 	} else if p.git.Digest != "" {
 		p.result.Notes = append(p.result.Notes, "The session's git commits, refs and index stay staged until a commit of everything.")
@@ -198,11 +220,14 @@ func (p *commitPlan) describe() {
 			skipped = append(skipped, it)
 		}
 	}
-	p.result.Committed, p.result.WentAlong = plan.PathsOf(plan.List(applied, true)), plan.PathsOf(plan.List(along, false))
+	p.result.Committed, p.result.WentAlong = plan.PathsOf(plan.List(plan.EffectsOf(p.outcomes).Active(applied), true)), plan.PathsOf(plan.List(along, false))
 	for _, line := range plan.List(skipped, false) {
 		reason := "ignored by git; name it, or use --ignored"
 		if line.Item.Class == plan.Guarded {
 			reason = "it can run code or change settings; name it to commit it"
+		}
+		if p.waiting[line.Item] {
+			reason = "it is part of a git operation, and lands with the git state"
 		}
 		p.result.Skipped = append(p.result.Skipped, Failure{line.Path, reason})
 	}
@@ -210,15 +235,18 @@ func (p *commitPlan) describe() {
 
 // finished reports whether the commit takes an item out of the session.
 func (p *commitPlan) finished(it *plan.Item) bool {
-	return p.selected[it] || it.Class == plan.GitState && p.scope.Whole
+	return p.selected[it] || it.Class == plan.GitState && p.landsGit
 }
 
 func (p *commitPlan) apply(ctx context.Context) error {
 	s := p.session
 	var git GitPlan
-	if p.scope.Whole {
-		var err error
-		if git, err = s.store.git.Prepare(ctx, p.gitState(), p.options.DryRun); err != nil {
+	if p.landsGit {
+		state, err := p.gitStateToLand(p.outcomes)
+		if err == nil {
+			git, err = s.store.git.Prepare(ctx, state, p.options.DryRun)
+		}
+		if err != nil {
 			return err
 		}
 		p.result.Notes = append(p.result.Notes, git.Notes...)
@@ -249,7 +277,7 @@ func (p *commitPlan) apply(ctx context.Context) error {
 }
 
 // importsGit reports whether the commit moves refs, HEAD or an index.
-func (p *commitPlan) importsGit() bool { return p.scope.Whole && p.git.Digest != "" }
+func (p *commitPlan) importsGit() bool { return p.landsGit && p.git.Digest != "" }
 
 // historyEntry returns what undo will need; nil for a commit that only tidies the session.
 func (p *commitPlan) historyEntry(git GitPlan) (*historyRecord, error) {

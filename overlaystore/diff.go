@@ -18,7 +18,17 @@ import (
 // Diff returns the files that the selected changes affect, sorted by path: base against view. A
 // moved directory is expanded into its files. Of a real .git, only guarded changes are among them.
 // Their versions can be opened until ctx ends.
-func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDiff, err error) {
+func (s *Session) Diff(ctx context.Context, selection Selection) ([]FileDiff, error) {
+	return s.diff(ctx, selection, false)
+}
+
+// DiffToCommit is Diff without what a commit would leave out: changes that the real tree has made
+// too, and what git in the session has put back from before the owner's newer commits.
+func (s *Session) DiffToCommit(ctx context.Context, selection Selection) ([]FileDiff, error) {
+	return s.diff(ctx, selection, true)
+}
+
+func (s *Session) diff(ctx context.Context, selection Selection, toCommit bool) (diffs []FileDiff, err error) {
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
 	}
@@ -35,8 +45,17 @@ func (s *Session) Diff(ctx context.Context, selection Selection) (diffs []FileDi
 			return err
 		}
 		selected := sv.ToCommit(Selection{Paths: selection.Paths, Ignored: selection.Ignored})
-		files := fileDiffs{}
-		for _, it := range sv.Items {
+		var outcomes []*plan.Outcome
+		if toCommit {
+			if outcomes, err = sv.checker().Check(ctx, sv.Survey, selected); err != nil {
+				return err
+			}
+		}
+		files, effects := fileDiffs{}, plan.EffectsOf(outcomes)
+		for _, it := range effects.Active(sv.Items) {
+			if sv.addMergedDiff(ctx, files, effects[it]) {
+				continue
+			}
 			if (selected[it] || it.Class == plan.Guarded && sc.Covers(it)) && asked(it) {
 				if err := sv.addDiffs(ctx, files, it, selection.Ignored); err != nil {
 					return err
@@ -60,6 +79,29 @@ func (f fileDiffs) add(path string, before, after *Version) {
 
 func (f fileDiffs) sorted() []FileDiff {
 	return slices.SortedFunc(maps.Values(f), func(a, b FileDiff) int { return cmp.Compare(a.Path, b.Path) })
+}
+
+// addMergedDiff shows a file that newer real commits have changed as the commit would change it.
+// Against its base, it could seem to revert those commits. o may be nil.
+func (sv *survey) addMergedDiff(ctx context.Context, files fileDiffs, o *plan.Outcome) (added bool) {
+	if o == nil || o.Conflict != "" || o.Partner != nil || o.IsDir() || o.Path != o.Real {
+		return false
+	}
+	if _, newer := sv.git.Ancestors[o.Real]; !newer {
+		return false
+	}
+	store := sv.session.store
+	before := store.realVersion(o.Real)
+	files.add(o.Path, before, nil)
+	switch {
+	case o.Result == nil:
+	case before != nil && o.Result.HasContentOf(o.Current):
+		files.add(o.Path, nil, &Version{Mode: layer.FileMode(o.Result.Mode), Size: before.Size, Open: before.Open})
+	default:
+		context.AfterFunc(ctx, store.shared.Bodies.Hold(o.Result.Body))
+		files.add(o.Path, nil, store.versionOf(o.Result.Meta, o.Result.Body, o.Result.Size))
+	}
+	return true
 }
 
 func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *plan.Item, withIgnored bool) error {

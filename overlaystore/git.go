@@ -121,15 +121,28 @@ type Repositories interface {
 // GitState is a session as version control sees it.
 type GitState struct {
 	Session string
-	// View is the session's view. Base is the real tree, except that pinned units are as they were
-	// when they were pinned.
+	// View is the session's view, with each moved directory under its real name. Base is the real
+	// tree, except that pinned units, and other files of a .git, are as the session found them.
 	View, Base Tree
+	// AsMoved is the view under its own names, and Moves maps each moved directory to its name there.
+	AsMoved Tree
+	Moves   map[string]string
+	// IsIgnored says whether the session's change to a path of the view is ignored. It may be nil.
+	IsIgnored func(path string) bool
 	// Staged holds the RoleState files that the session added, changed or removed, sorted.
 	Staged []string
 	// Changed holds the real paths of the other pending changes that are not ignored, sorted.
 	Changed []string
 	// Positions maps a work tree to its Position at the session's first change there.
 	Positions map[string]string
+
+	// The rest is given only where a commit is previewed or prepared.
+
+	// Landing holds the real paths in a .git that the commit writes as files.
+	Landing []string
+	// Shows says whether the pending diff has a path. It may be nil.
+	Shows     func(path string) bool
+	TakenBack []TakenBack
 }
 
 // GitReport is the result of Repositories.Inspect.
@@ -138,9 +151,16 @@ type GitReport struct {
 	// Ancestors maps each Changed path that real commits newer than the pinned HEAD have changed to
 	// its version in the pinned commit, as checkout would write it; nil where it had none.
 	Ancestors map[string]*Version
-	// Absorbed holds the RoleGuarded paths whose whole change Prepare imports, such as a config file
+	// Integrated holds the Ancestors that come from a newer commit than the pinned one, because the
+	// session has merged it or rebased on it. They take the place of the base.
+	Integrated []string
+	// Absorbed holds the real paths whose whole change Prepare imports or drops, such as a config file
 	// that only gained the upstream of a new branch. The store treats them as RoleState.
 	Absorbed []string
+	// Vouched holds paths of the view that land like ordinary files, whatever their Role. Withheld holds
+	// those that stay staged like ignored ones. In all three lists a directory stands for all in it.
+	Vouched, Withheld []string
+	Operations        []Operation
 	// Digest covers what Prepare would import. It is empty when there is nothing to import.
 	Digest string
 }

@@ -51,13 +51,19 @@ func (sv *survey) gitState() GitState {
 	state := GitState{
 		Session: s.name, Positions: maps.Clone(s.view.State().Positions),
 		View: &unmovedTree{Tree: s.Tree(), mapping: sv.Layer.Mapping()}, Base: newPinnedTree(s.store, sv.Layer),
+		AsMoved: s.Tree(), Moves: map[string]string{},
+		IsIgnored: func(path string) bool { return sv.ByPath[path] != nil && sv.ByPath[path].Class == plan.Ignored },
 	}
+	absorbed := plan.ScopeOf(sv.git.Absorbed).Named
 	for _, it := range sv.Items {
+		if it.Moved() {
+			state.Moves[it.Node.Origin] = it.Path
+		}
 		onlyDir := it.IsDir() && it.Kind != TypeChange
 		unseenByGit := it.Kind == "" || it.Real == "" || it.Class == plan.Ignored || onlyDir
 		switch {
 		case unseenByGit:
-		case it.Class == plan.GitState && !slices.Contains(sv.git.Absorbed, it.Real):
+		case it.Class == plan.GitState && !absorbed.Covers(it.Real):
 			state.Staged = append(state.Staged, it.Real)
 		default:
 			state.Changed = append(state.Changed, it.Real)
@@ -80,8 +86,18 @@ func (sv *survey) inspectGit(ctx context.Context) (err error) {
 	}
 	for _, path := range sv.git.Absorbed {
 		if it := sv.ByReal[path]; it != nil {
-			it.Class = plan.GitState
+			sv.Reclassify(it.Path, plan.GitState)
 		}
 	}
-	return nil
+	for _, path := range sv.git.Withheld {
+		sv.Reclassify(path, plan.Ignored)
+	}
+	if sv.git.Vouched == nil {
+		return nil
+	}
+	for _, path := range sv.git.Vouched {
+		sv.Reclassify(path, plan.Plain)
+	}
+	vouched := plan.ScopeOf(sv.git.Vouched).Named
+	return sv.seal(ctx, func(it *plan.Item) bool { return vouched.Covers(it.Path) })
 }

@@ -37,6 +37,10 @@ func (s *Session) StatusInRun(ctx context.Context, all bool) (status Status, err
 		// The details can name real files.
 		status.Changes[i].Conflict, _, _ = strings.Cut(status.Changes[i].Conflict, ": ")
 	}
+	for i, arrivals := range status.Arrivals {
+		// The reasons come from reading real files.
+		status.Arrivals[i].Unseen = slices.DeleteFunc(arrivals.Unseen, func(unseen Failure) bool { return s.view.ConcealsPast(unseen.Path, false) })
+	}
 	return status, err
 }
 

@@ -36,8 +36,9 @@ type historyRecord struct {
 	Saved, Other bodies.Hash
 	// Omitted has the ignored trees whose new files a checkpoint leaves out.
 	Omitted []string
-	// Positions are those of the session before it.
+	// Positions and TakenBack are those of the session before it.
 	Positions map[string]string
+	TakenBack bodies.Hash
 	// Git is the intent of a commit's GitPlan.
 	Git []byte
 	// Twins maps each real file that a commit displaced to a name of it that the commit left.
@@ -65,7 +66,8 @@ func (s *Session) Log() []HistoryEntry {
 // batch is durable, after which the caller tells noteHistory.
 func (s *Session) newHistory(record historyRecord, saved, other *layer.Layer) (_ *historyRecord, err error) {
 	record.Session, record.ID, record.Time = s.id, s.record.LastHistory+1, time.Now()
-	record.Positions = s.view.State().Positions
+	state := s.view.State()
+	record.Positions, record.TakenBack = state.Positions, state.TakenBack
 	if record.Saved, err = s.store.shared.Bodies.Put(saved.Encode()); err == nil && other != nil {
 		record.Other, err = s.store.shared.Bodies.Put(other.Encode())
 	}

@@ -45,6 +45,10 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 		}
 		s.sealCopies(ctx, r.next)
 		r.state.Positions = withPositions(r.state.Positions, checkpoint.Positions)
+		r.takesBack = !sc.Whole
+		if r.state.TakenBack, err = s.store.joinTakenBack(r.state.TakenBack, checkpoint.TakenBack); err != nil {
+			return err
+		}
 		return r.apply(ctx, sv)
 	})
 	return r.paths, err

@@ -53,6 +53,9 @@ type Status struct {
 	Repositories []Repository
 	// GitPending is set when the session holds commits, refs or index changes to import.
 	GitPending bool
+	Arrivals   []Arrivals
+	// Obstacles has what keeps a git operation from landing whole, so that a commit is refused.
+	Obstacles []Failure
 	// GitFailure, if git failed, says how. Then what is ignored, guarded or to be imported may be wrong.
 	GitFailure string
 }
@@ -67,6 +70,9 @@ type CommitResult struct {
 	Skipped []Failure
 	// Notes has a sentence for each thing done to a repository, or left for the owner.
 	Notes []string
+	// Repositories and Arrivals are set if the git state lands.
+	Repositories []Repository
+	Arrivals     []Arrivals
 }
 
 // SyncResult says what sync brought into the session.

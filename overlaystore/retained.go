@@ -32,7 +32,7 @@ func (s *Session) markPending(m marks) error {
 	defer s.loading.Unlock()
 	if s.view != nil {
 		s.view.MarkBodies(m.used)
-		return nil
+		return s.store.markTakenBack(s.view.State().TakenBack, m)
 	}
 	// A collection should not cost the memory and the watches of a session that nobody is using.
 	if s.storedBodies == nil {
@@ -45,7 +45,11 @@ func (s *Session) markPending(m marks) error {
 	for _, hash := range *s.storedBodies {
 		m.used[hash] = true
 	}
-	return nil
+	state, err := view.StoredState(s.store.shared.Manifest, s.id)
+	if err != nil {
+		return err
+	}
+	return s.store.markTakenBack(state.TakenBack, m)
 }
 
 // lifespan says when a piece of history goes by itself.
@@ -123,7 +127,7 @@ func (s *Store) markHistory(record *historyRecord, m marks) error {
 		saved.MarkBodies(m.used)
 		m.used[hash], m.read[hash] = true, true
 	}
-	return nil
+	return s.markTakenBack(record.TakenBack, m)
 }
 
 func (s *Session) dropHistory(record *historyRecord, batch *manifest.Batch) (dropped func()) {

@@ -17,6 +17,8 @@ type rewrite struct {
 	kind  string
 	next  *layer.Layer
 	state view.State
+	// takesBack says that the owner rejects what it replaces, so that git commits must not bring it in.
+	takesBack bool
 	// paths are those that it changes; set by apply.
 	paths []string
 }
@@ -54,6 +56,12 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 	r.paths = plan.ChangedPaths(sv.Survey, after.Survey)
 	if slices.ContainsFunc(replaced, (*plan.Item).Unsealed) {
 		return errors.New("a file that would be replaced was not saved for undo; nothing was changed")
+	}
+	if r.takesBack {
+		var err error
+		if r.state.TakenBack, err = s.store.noteTakenBack(r.state.TakenBack, sv, after); err != nil {
+			return err
+		}
 	}
 	var entry *historyRecord
 	if len(replaced)+len(added) > 0 || r.kind == kindSync {

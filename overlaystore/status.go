@@ -29,7 +29,8 @@ func (s *Session) Status(ctx context.Context, all bool) (status Status, err erro
 }
 
 func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
-	outcomes, err := sv.checker().Check(ctx, sv.Survey, sv.ToCommit(Selection{}))
+	whole := sv.selectWhole(Selection{}, true)
+	outcomes, err := sv.checker().Check(ctx, sv.Survey, whole.selected)
 	if err != nil {
 		return Status{}, err
 	}
@@ -40,7 +41,12 @@ func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
 	if sv.gitFailure != nil {
 		status.GitFailure = sv.gitFailure.Error()
 	}
-	lines := plan.List(sv.Items, all)
+	status.Obstacles = whole.failures
+	if status.Arrivals, err = sv.arrivals(ctx, outcomes); err != nil {
+		return Status{}, err
+	}
+	effects := plan.EffectsOf(outcomes)
+	lines := plan.List(effects.Active(sv.Items), all)
 	conflicts, shown := map[*plan.Item]string{}, map[*plan.Item]bool{}
 	for _, line := range lines {
 		shown[line.Item] = line.Folded == nil
@@ -56,6 +62,7 @@ func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
 		change := sv.describeLine(line)
 		change.Version = plan.ChangeVersion(index[line.Path])
 		if line.Folded == nil {
+			change.Kind = cmp.Or(effects.Kind(line.Item), Modified)
 			change.Conflict = cmp.Or(conflicts[line.Item], line.Item.Lost)
 		}
 		status.Changes = append(status.Changes, change)

@@ -159,7 +159,7 @@ func (s *Store) explain(err error) error {
 
 // stored is what the manifest holds as a gob. Their field names are part of the store's format.
 type stored interface {
-	sessionRecord | historyRecord | journal
+	sessionRecord | historyRecord | journal | takenBackList
 }
 
 func encode[T stored](value *T) []byte {

@@ -36,7 +36,7 @@ func newSurvey(session *Session, l *layer.Layer) *survey {
 func (sv *survey) checker() plan.Checker {
 	store := sv.session.store
 	drivers, _ := store.git.(plan.Drivers)
-	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Drivers: drivers, Ancestors: sv.git.Ancestors}
+	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Drivers: drivers, Ancestors: sv.git.Ancestors, Integrated: plan.ScopeOf(sv.git.Integrated).Named}
 }
 
 // depth says which items a survey seals.
@@ -224,6 +224,9 @@ func (sv *survey) state() view.State {
 	}
 	if !sv.hasWork() {
 		state.Positions = nil
+	}
+	if !hasGitState(sv.Survey) {
+		state.TakenBack = bodies.Hash{}
 	}
 	return state
 }

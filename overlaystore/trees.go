@@ -56,11 +56,17 @@ type pinnedTree struct {
 func newPinnedTree(store *Store, l *layer.Layer) pinnedTree {
 	t := pinnedTree{store, map[string]*layer.Base{}}
 	for path, base := range l.Bases {
-		if base.Pinned {
+		// A configuration file is judged by what the session changed in it, whatever the owner has since.
+		if base.Pinned || base.Kept && relpath.InGit(path) && isGitConfig(path) {
 			t.pinned[path] = base
 		}
 	}
 	return t
+}
+
+func isGitConfig(path string) bool {
+	_, name := relpath.Split(path)
+	return name == "config" || name == "config.worktree"
 }
 
 // frozen returns what a path held when it was pinned, and whether it was.

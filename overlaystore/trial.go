@@ -41,7 +41,7 @@ func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest s
 // ignored files, since a check needs the dependencies that were installed there.
 func (p *commitPlan) merged() *layer.Layer {
 	merged := p.Extract(func(it *plan.Item) bool {
-		return !p.selected[it] && (it.Class == plan.Ignored && it.Partner == nil || it.Class == plan.GitState && p.scope.Whole)
+		return !p.selected[it] && (it.Class == plan.Ignored && it.Partner == nil || it.Class == plan.GitState && p.landsGit)
 	})
 	freshenResults(p.outcomes, func(o *plan.Outcome) bool { return !o.Merged })
 	for _, o := range p.outcomes {

@@ -85,7 +85,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 		return err
 	}
 	state := s.view.State()
-	state.Positions = withPositions(u.entry.Positions, state.Positions)
+	state.Positions, state.TakenBack = withPositions(u.entry.Positions, state.Positions), u.entry.TakenBack
 	err := s.install(view.Transition{Next: next, State: state, Also: s.logHistory(rescue, u.entry)})
 	if err == nil {
 		s.noteHistory(rescue, u.entry)
@@ -145,7 +145,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 		return err
 	}
 	state := s.view.State()
-	state.Positions = withPositions(u.entry.Positions, state.Positions)
+	state.Positions, state.TakenBack = withPositions(u.entry.Positions, state.Positions), u.entry.TakenBack
 	built, err := s.build(ctx, outcomes, &journal{Git: u.entry.Git, Undo: true})
 	if err != nil {
 		return err

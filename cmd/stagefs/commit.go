@@ -51,7 +51,8 @@ func (a *app) commitCommand() *cobra.Command {
 	flags.BoolVarP(&patch, "patch", "p", false, "choose hunk by hunk; the rest stays staged")
 	flags.BoolVar(&params.Ignored, "ignored", false, "also commit what git ignores")
 	flags.BoolVar(&params.DryRun, "dry-run", false, "say what would be committed, and its digest; write nothing")
-	flags.BoolVar(&params.Force, "force", false, "take the session's side in a conflict")
+	flags.BoolVar(&params.Force, "force", false, "take the session's side in a conflict; land git commits that hold what was taken back")
+	flags.BoolVar(&params.NoGit, "no-git", false, "land the files, and leave the git commits, refs and index staged")
 	flags.StringVar(&params.Expect, "expect", "", "refuse unless the changes have this `DIGEST`")
 	flags.StringVar(&params.Check, "check", "", "refuse unless the shell command `CMD` passes on the merged result")
 	flags.StringVar(&params.Branch, "branch", "", "write a git commit on the new branch `NAME` instead")
@@ -81,6 +82,9 @@ func describeCommit(p *page, result control.CommitResult, dryRun bool) {
 	if len(result.Skipped) > 0 {
 		p.linef("Still staged:")
 		p.reasons(result.Skipped)
+	}
+	for _, repository := range result.Git {
+		describeCommits(p, repository)
 	}
 	if dryRun && len(result.Notes) > 0 {
 		p.linef("The commit would then report:")

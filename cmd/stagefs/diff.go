@@ -18,6 +18,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Use:   "diff [PATH...]",
 		Short: "Show the session's changes as a patch that git apply takes",
 		Example: `  stagefs diff --stat
+  stagefs diff --commits
   stagefs diff --from before-refactor
   stagefs diff src > change.patch`,
 	}
@@ -39,6 +40,9 @@ func (a *app) diffCommand() *cobra.Command {
 	}
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "include what git ignores")
 	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint `ID` or name")
+	command.Flags().BoolVar(&params.Commits, "commits", false, "show the git commits that arrive, with their patches, instead")
+	command.MarkFlagsMutuallyExclusive("commits", "from")
+	command.MarkFlagsMutuallyExclusive("commits", "ignored")
 	return command
 }
 

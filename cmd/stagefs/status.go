@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -87,6 +86,10 @@ func describeStatus(p *page, status control.Status) {
 	for _, repository := range status.Git {
 		describeRepository(p, repository)
 	}
+	if len(status.GitObstacles) > 0 {
+		p.linef("Commit refuses to land half of a git operation; `stagefs commit --dry-run` says what to do:")
+		p.reasons(status.GitObstacles)
+	}
 	if slices.ContainsFunc(plain, func(change control.Change) bool { return change.Conflict }) {
 		p.linef("Resolve conflicts in the session, where `stagefs sync` marks them, or take its side with `stagefs commit --force`.")
 	}
@@ -109,13 +112,9 @@ func describeChanges(p *page, heading string, changes []control.Change) {
 }
 
 func describeRepository(p *page, repository control.Repository) {
-	name := "git"
-	if repository.Path != "." {
-		name = fmt.Sprintf("git in %s", repository.Path.Display())
-	}
-	if repository.NewCommits > 0 {
-		p.linef("%s: %s on %s", name, count(repository.NewCommits, "new commit"), cmp.Or(repository.Branch, "a detached HEAD"))
-	}
+	name := repositoryName(repository)
+	describeCommits(p, repository)
+	describeOutlook(p, repository)
 	if repository.HeadMoved {
 		p.linef("%s: the real HEAD has moved past the session's", name)
 	}

@@ -35,6 +35,8 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 		return none, err
 	}
 	switch {
+	case params.NoGit && (params.Git || params.Branch != ""):
+		return none, invalidf("a commit cannot both leave the git state staged and land it")
 	case (params.Branch == "") != (params.Message == ""):
 		return none, invalidf("a commit on a branch needs both the branch and a message")
 	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
@@ -53,6 +55,7 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	ctx, stopProgress := c.reportProgress(ctx)
 	defer stopProgress()
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
+	options.NoGit, options.WithGit = params.NoGit, params.Git
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
 		return none, err
 	}
@@ -73,7 +76,7 @@ func wireCommit(result overlaystore.CommitResult) control.CommitResult {
 		Digest: result.Digest, CommittedPaths: wirePaths(result.Committed), MergedPaths: wirePaths(result.Merged),
 		EditedMeanwhilePaths: wirePaths(result.EditedMeanwhile), WentAlongPaths: wirePaths(result.WentAlong),
 		SkippedPaths: convert(result.Skipped, func(skipped overlaystore.Failure) control.Path { return control.Path(skipped.Path) }),
-		Skipped:      pathReasons(result.Skipped), Notes: result.Notes,
+		Skipped:      pathReasons(result.Skipped), Notes: result.Notes, Git: wireRepositories(result.Repositories, result.Arrivals),
 	}
 }
 

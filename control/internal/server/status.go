@@ -38,7 +38,8 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 	result := control.Status{
 		Session: session.Name(), Mode: modeName(session.Immediate()), Revision: status.Revision, Digest: status.Digest,
 		TotalBytesPending: status.BytesPending, GitPending: status.GitPending, GitFailure: status.GitFailure,
-		Git: convert(status.Repositories, wireRepository), Changes: convert(status.Changes, wireChange),
+		Git: wireRepositories(status.Repositories, status.Arrivals), GitObstacles: pathReasons(status.Obstacles),
+		Changes: convert(status.Changes, wireChange),
 	}
 	if !status.Oldest.IsZero() {
 		result.OldestPendingAgeMS = max(0, time.Since(status.Oldest).Milliseconds())
@@ -49,7 +50,7 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 func wireRepository(r overlaystore.Repository) control.Repository {
 	return control.Repository{
 		Path: control.Path(r.Path), Branch: r.Branch, NewCommits: r.NewCommits, HeadMoved: r.HeadMoved,
-		SwitchedFrom: r.SwitchedFrom, SwitchedTo: r.SwitchedTo,
+		SwitchedFrom: r.SwitchedFrom, SwitchedTo: r.SwitchedTo, Arrivals: &control.Arrivals{},
 	}
 }
 
@@ -78,9 +79,13 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	if session == nil {
 		return result, err
 	}
+	if params.Commits || params.Commit != "" {
+		patch, err := c.patchOfCommits(ctx, session, selected.Paths, params)
+		return encodePatch(patch, params.Stat), err
+	}
 	var files []overlaystore.FileDiff
 	if params.From == "" {
-		files, err = session.Diff(ctx, selected)
+		files, err = session.DiffToCommit(ctx, selected)
 	} else {
 		files, err = session.DiffSince(ctx, params.From, selected)
 	}
@@ -94,11 +99,12 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 }
 
 func (s *Server) wirePatch(ctx context.Context, files []overlaystore.FileDiff, statOnly bool) (control.Diff, error) {
-	result := control.Diff{Encoding: control.UTF8}
 	patch, err := s.git.Patch(ctx, files, gitctl.PatchOptions{StatOnly: statOnly})
-	if err != nil {
-		return result, err
-	}
+	return encodePatch(patch, statOnly), err
+}
+
+func encodePatch(patch gitctl.Patch, statOnly bool) control.Diff {
+	result := control.Diff{Encoding: control.UTF8}
 	result.Files = convert(patch.Files, func(file gitctl.FileStat) control.FileStat {
 		return control.FileStat{
 			Path: control.Path(file.Path), OldPath: control.Path(file.OldPath),
@@ -112,5 +118,5 @@ func (s *Server) wirePatch(ctx context.Context, files []overlaystore.FileDiff, s
 	default:
 		result.Patch, result.Encoding = base64.StdEncoding.EncodeToString(patch.Text), control.Base64
 	}
-	return result, nil
+	return result
 }

@@ -36,7 +36,7 @@ type Git struct {
 	// Runner, if set, runs git in a sandbox.
 	Runner Runner
 
-	env, config []string
+	env, config, options []string
 }
 
 // WithEnv returns g with more NAME=VALUE variables, which override earlier ones.
@@ -75,6 +75,10 @@ func ExitCode(err error) int {
 
 // Stream runs git to its end. Either stream may be nil.
 func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	g, err := g.withoutNamedHooks(ctx, args[0])
+	if err != nil {
+		return err
+	}
 	var stderr bytes.Buffer
 	cmd := g.command(ctx, args)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
@@ -85,7 +89,7 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	// The kernel sends the parent-death signal when the starting thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err := cmd.Run()
+	err = cmd.Run()
 	if err == nil {
 		return nil
 	}
@@ -174,9 +178,9 @@ func Join(records []string, terminator string) string {
 }
 
 func (g Git) command(ctx context.Context, args []string) *exec.Cmd {
-	var options []string
-	always := []string{"core.hooksPath=" + os.DevNull, "core.fsmonitor=", "gc.auto=0", "maintenance.auto=false"}
-	for _, setting := range slices.Concat(always, g.config) {
+	options := slices.Clone(g.options)
+	always := []string{"core.fsmonitor=", "gc.auto=0", "maintenance.auto=false"}
+	for _, setting := range slices.Concat(hooksOff(), always, g.config) {
 		options = append(options, "-c", setting)
 	}
 	cmd := exec.CommandContext(ctx, "git", append(options, args...)...)

@@ -97,7 +97,10 @@ func (m *mover) compareWorktrees(ctx context.Context, left *remainder, refs repo
 		if err != nil {
 			return nil, err
 		}
-		operation := repo.Unfinished(gitDir)
+		operation, err := repo.Unfinished(ctx, gitDir, repository.Git())
+		if err != nil {
+			return nil, err
+		}
 		at := slices.IndexFunc(m.plan.Worktrees, func(w Worktree) bool { return m.abs(w.GitDir) == repository.GitDir })
 		if at >= 0 {
 			planned := m.plan.Worktrees[at]

@@ -36,7 +36,7 @@ type Repository struct {
 	Dir       Bytes      `json:"dir"`
 	Refs      []RefMove  `json:"refs,omitempty"`
 	Worktrees []Worktree `json:"worktrees,omitempty"`
-	// Arriving holds the git directories of the linked worktrees that the session made. They come
+	// Arriving holds the git directories of the linked worktrees that the session made or removed. They come
 	// and go with the commit's files, so the branches that they have checked out may move.
 	Arriving []Bytes `json:"arriving,omitempty"`
 	// Settings are added to the configuration.

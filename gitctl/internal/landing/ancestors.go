@@ -1,6 +1,7 @@
 package landing
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -8,28 +9,37 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"stagefs/gitctl/internal/gitcmd"
 	"stagefs/gitctl/internal/repo"
 	"stagefs/overlaystore"
 )
 
-// addAncestors finds the pinned commit's version of each path that both the session and the
-// owner's newer commits changed.
+// addAncestors finds the version to merge from for each path that both the session and the owner's
+// newer commits changed. That is the pinned commit's, or that of a newer one which the session has
+// merged or rebased on.
 func (in *inspection) addAncestors(ctx context.Context, s *survey, w *worktree) error {
 	if w.base.Commit == w.real.Commit || w.real.Commit == "" || len(in.state.Changed) == 0 {
 		return nil
 	}
-	pinned := w.base.Commit
-	if pinned == "" {
-		pinned = s.format.EmptyID("tree")
-	}
 	// The owner may have rewritten and pruned it.
-	if gone, err := repo.Missing(ctx, s.git(), []string{pinned}); gone != nil || err != nil {
+	if gone, err := repo.Missing(ctx, s.git(), []string{cmp.Or(w.base.Commit, s.format.EmptyID("tree"))}); gone != nil || err != nil {
 		return err
 	}
-	out, err := w.Git().Output(ctx, "", "diff-tree", "-r", "-z", "--no-renames", pinned, w.real.Commit)
+	newer, err := s.treeChanges(ctx, w.dir, w.base.Commit, w.real.Commit)
+	if err != nil {
+		return err
+	}
+	ancestors := map[string]repo.Entry{}
+	for name, change := range newer {
+		if _, changed := slices.BinarySearch(in.state.Changed, name); changed && change.before.Mode != repo.ModeSubmodule {
+			ancestors[name] = change.before
+		}
+	}
+	if len(ancestors) == 0 {
+		return nil
+	}
+	integrated, err := s.integratedChanges(ctx, w)
 	if err != nil {
 		return err
 	}
@@ -37,15 +47,12 @@ func (in *inspection) addAncestors(ctx context.Context, s *survey, w *worktree) 
 		in.report.Ancestors = map[string]*overlaystore.Version{}
 	}
 	var entries []repo.Entry
-	for record := range slices.Chunk(gitcmd.Split(out, "\x00"), 2) {
-		// The record is ":OLDMODE NEWMODE OLDID NEWID STATUS", then the path.
-		fields := strings.Fields(strings.TrimPrefix(record[0], ":"))
-		entry := repo.Entry{Path: record[1], Mode: fields[0], ID: fields[2]}
-		if _, changed := slices.BinarySearch(in.state.Changed, path.Join(w.dir, entry.Path)); !changed || entry.Mode == repo.ModeSubmodule {
-			continue
+	for name, entry := range ancestors {
+		if change, found := integrated[name]; found && change.after.Mode != repo.ModeSubmodule {
+			entry, in.report.Integrated = change.after, append(in.report.Integrated, name)
 		}
-		if entry.ID == s.format.ZeroID() {
-			in.report.Ancestors[path.Join(w.dir, entry.Path)] = nil
+		if entry.ID == "" {
+			in.report.Ancestors[name] = nil
 		} else {
 			entries = append(entries, entry)
 		}
@@ -55,6 +62,29 @@ func (in *inspection) addAncestors(ctx context.Context, s *survey, w *worktree) 
 		in.report.Ancestors[path.Join(w.dir, entries[i].Path)] = version
 	}
 	return err
+}
+
+// integratedChanges returns what the owner's newer commits changed, as far as the view's HEAD has them.
+func (s *survey) integratedChanges(ctx context.Context, w *worktree) (map[string]treeChange, error) {
+	if w.view.Commit == w.base.Commit || w.view.Commit == "" {
+		return nil, nil
+	}
+	if err := s.copyObjects(); err != nil {
+		return nil, err
+	}
+	// Git fails where the histories have nothing in common, or the session's is damaged.
+	common, err := s.git().Line(ctx, "merge-base", w.view.Commit, w.real.Commit)
+	if gitcmd.ExitCode(err) > 0 || common == w.base.Commit {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if w.base.Commit != "" {
+		if newer, err := s.commitsBetween(ctx, []string{common}, []string{w.base.Commit}, "--max-count=1"); newer == nil || err != nil {
+			return nil, err
+		}
+	}
+	return s.treeChanges(ctx, w.dir, w.base.Commit, common)
 }
 
 // checkOut returns entries as the real repository would write them, with its filters and line ends.

@@ -12,6 +12,7 @@ import (
 
 	"stagefs/gitctl/internal/gitcmd"
 	"stagefs/gitctl/internal/history"
+	"stagefs/gitctl/internal/operations"
 	"stagefs/gitctl/internal/repo"
 	"stagefs/overlaystore"
 )
@@ -47,12 +48,14 @@ type inspection struct {
 	repositories map[string]overlaystore.Repository
 	// pending describes what Prepare would import.
 	pending strings.Builder
+	facts   operations.Facts
 }
 
 // Inspect reports on the top repository, and on each one that the session has worked in.
 func Inspect(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitState) (overlaystore.GitReport, error) {
 	workspace := indexes.Workspace
 	in := &inspection{state: state, repositories: map[string]overlaystore.Repository{}}
+	in.facts = operations.Facts{Imported: map[string]repo.Config{}, Sparse: map[string][]string{}}
 	groups := groupStaged(workspace, state.Staged)
 	positions := map[string]string{".": ""}
 	maps.Copy(positions, state.Positions)
@@ -97,7 +100,7 @@ func Inspect(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitS
 	if in.pending.Len() > 0 {
 		in.report.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(in.pending.String())))
 	}
-	return in.report, nil
+	return in.report, operations.Find(ctx, workspace, state, in.facts, &in.report)
 }
 
 // pinnedBehind reports, without running git, whether the real HEAD may have left the pinned one.
@@ -132,37 +135,45 @@ func (in *inspection) add(ctx context.Context, s *survey) error {
 			return fmt.Errorf("reading the commit that the session is pinned at: %v", err)
 		}
 		var err error
-		if entry.NewCommits, err = s.countNewCommits(ctx, s.tipsOf(w)); err != nil {
+		if entry.NewCommits, err = s.countNewCommits(ctx, w); err != nil {
 			return err
 		}
 		in.repositories[w.dir] = entry
+		for _, change := range w.sparseChanges() {
+			gitDir := path.Join(s.dir, w.inCommon)
+			in.facts.Sparse[gitDir] = append(in.facts.Sparse[gitDir], path.Join(w.dir, string(change.Path)))
+		}
 	}
-	settings, nothingElse, err := s.upstreams(ctx)
+	settings, err := s.upstreams(ctx)
 	if err != nil {
 		return err
 	}
-	if nothingElse {
-		in.report.Absorbed = append(in.report.Absorbed, path.Join(s.dir, "config"))
-	}
 	for _, setting := range settings {
+		config := path.Join(s.dir, "config")
+		in.facts.Imported[config] = append(in.facts.Imported[config], repo.Setting{Key: string(setting.Key), Value: string(setting.Value)})
 		fmt.Fprintf(&in.pending, "setting %q %q\n", s.dir, setting)
 	}
 	return s.describeWork(&in.pending)
 }
 
-func (w *worktree) changed() bool { return w.view != w.base || w.index != nil || w.begun.Name != "" }
+func (w *worktree) changed() bool {
+	return w.view != w.base || w.index != nil || w.begun.Name != "" || w.autostash != ""
+}
 
 // describeWork writes a line for each thing that the session did to the repository.
 func (s *survey) describeWork(out io.Writer) error {
 	if s.removed {
 		fmt.Fprintf(out, "removed %q\n", s.dir)
 	}
+	if s.migrated() {
+		fmt.Fprintf(out, "migrated %q\n", s.dir)
+	}
 	for _, name := range s.changedRefs() {
 		fmt.Fprintf(out, "ref %q %q %s %s\n", s.dir, name, s.base.refs[name], s.view.refs[name])
 	}
 	for _, w := range s.worktrees {
 		if w.changed() {
-			fmt.Fprintf(out, "worktree %q %q %q %q\n", s.dir, w.inCommon, w.view, w.begun)
+			fmt.Fprintf(out, "worktree %q %q %q %q%s\n", s.dir, w.inCommon, w.view, w.begun, w.autostash)
 		}
 		for _, change := range w.index {
 			fmt.Fprintf(out, "index %q %v\n", change.Path, change.New)
@@ -188,31 +199,14 @@ func (s *survey) describeWork(out io.Writer) error {
 	return nil
 }
 
-// tipsOf returns the commits to count from. The main work tree also answers for the branches that
-// no other has checked out.
-func (s *survey) tipsOf(w *worktree) []string {
-	var tips []string
-	if w.view.Commit != "" && w.view != w.base {
-		tips = append(tips, w.view.Commit)
-	}
-	if w.inCommon != "." {
-		return tips
-	}
-	for _, name := range s.changedRefs() {
-		checkedOut := slices.ContainsFunc(s.worktrees, func(other *worktree) bool { return other.view.Ref == name && other.dir != "" })
-		if id := s.view.refs[name]; id != "" && strings.HasPrefix(name, repo.BranchPrefix) && !checkedOut {
-			tips = append(tips, id)
-		}
-	}
-	return tips
-}
-
-// countNewCommits counts what tips reach, and no ref of the real repository does or did.
-func (s *survey) countNewCommits(ctx context.Context, tips []string) (int, error) {
+// countNewCommits counts those of the lines that a work tree reports.
+func (s *survey) countNewCommits(ctx context.Context, w *worktree) (int, error) {
+	lines := s.lines()
+	known := s.knownTips(lines)
+	tips := tipsOf(slices.DeleteFunc(lines, func(l *line) bool { return l.listedIn != w || strings.HasPrefix(l.ref, tagPrefix) }))
 	if len(tips) == 0 {
 		return 0, nil
 	}
-	known := slices.AppendSeq(s.realTips(), maps.Values(s.base.refs))
 	if !s.format.SHA256 {
 		stop := map[string]bool{}
 		for _, id := range known {

@@ -16,13 +16,18 @@ import (
 // planner decides what becomes of the session's work in one repository.
 type planner struct {
 	*survey
-	session string
-	dryRun  bool
+	dryRun bool
 
 	plan  intent.Repository
 	notes []string
 	// final holds the refs as they will be.
 	final *refNames
+	// keptAt maps an object to the ref that keeps it aside.
+	keptAt map[string]string
+}
+
+func newPlanner(s *survey, dryRun bool) *planner {
+	return &planner{survey: s, dryRun: dryRun, plan: intent.Repository{Dir: intent.Bytes(s.dir)}, final: newRefNames(s.realRefs), keptAt: map[string]string{}}
 }
 
 // Prepare imports the session's objects, unless dryRun is set, and plans the moves.
@@ -32,7 +37,7 @@ func Prepare(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitS
 	groups := groupStaged(indexes.Workspace, state.Staged)
 	for _, dir := range slices.Sorted(maps.Keys(groups)) {
 		err := withSurvey(ctx, indexes, state, dir, groups[dir], func(s *survey) error {
-			p := &planner{survey: s, session: state.Session, dryRun: dryRun, plan: intent.Repository{Dir: intent.Bytes(dir)}, final: newRefNames(s.realRefs)}
+			p := newPlanner(s, dryRun)
 			err := p.run(ctx)
 			plans, result.Notes = append(plans, p.plan), append(result.Notes, p.notes...)
 			return err
@@ -42,7 +47,7 @@ func Prepare(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitS
 				Kind:     overlaystore.ErrWrite,
 				Message:  "cannot bring the session's git changes into the real repository; no file, ref or index was changed",
 				Failures: []overlaystore.Failure{{Path: dir, Reason: err.Error()}},
-				Remedy:   "Remove the cause and commit again, or name paths to commit the files alone.",
+				Remedy:   "Remove the cause and commit again, or run `stagefs commit --no-git` to land the files alone.",
 			})
 		}
 	}
@@ -82,10 +87,20 @@ func (p *planner) run(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(p.planArriving(), p.keepStashes(ctx)); err != nil {
+	if err := p.planArriving(ctx); err != nil {
 		return err
 	}
-	if p.plan.Settings, _, err = p.upstreams(ctx); err != nil || p.dryRun {
+	if err := p.keepStashes(ctx); err != nil {
+		return err
+	}
+	if p.migrated() {
+		p.note(p.worktrees[0], "The real repository keeps its ref format; `git refs migrate` there changes it.")
+	}
+	// A configuration file that lands as a whole has the upstreams in it.
+	if !slices.Contains(p.state.Landing, path.Join(p.dir, "config")) {
+		p.plan.Settings, err = p.upstreams(ctx)
+	}
+	if err != nil || p.dryRun {
 		return err
 	}
 	return p.checkComplete(ctx, p.plan)

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	tagPrefix = "refs/tags/"
-	stashRef  = "refs/stash"
+	tagPrefix    = "refs/tags/"
+	remotePrefix = "refs/remotes/"
+	stashRef     = "refs/stash"
 )
 
 // verdicts maps each ref that the session set, and whose value the real repository lacks, to the
@@ -105,7 +106,7 @@ func (p *planner) planRefs(judged verdicts, heads []repo.Head) {
 func (p *planner) whyHeld(name string, heads []repo.Head) string {
 	for i, w := range p.worktrees {
 		switch {
-		case w.busy.Ref != name && heads[i].Ref != name:
+		case w.leaving, w.busy.Ref != name && heads[i].Ref != name:
 		case w.busy.Name != "":
 			return "a " + w.busy.Name + " is under way in the real repository"
 		case heads[i].Commit == p.view.refs[name]:
@@ -131,7 +132,7 @@ var notInRefName = regexp.MustCompile(`[\x00-\x20\x7f~^:?*[\\/]|\.\.+|@\{|^\.|\.
 // keep plans a ref for id below the session's name, and returns it for a note. What an earlier
 // commit kept under the same name stays, and this one goes into a numbered directory.
 func (p *planner) keep(name, id string) string {
-	prefix := "refs/stagefs/" + notInRefName.ReplaceAllString(p.session, "_")
+	prefix := "refs/stagefs/" + notInRefName.ReplaceAllString(p.state.Session, "_")
 	// A ref cannot lie below another.
 	if p.final.ids["refs/stagefs"] != "" {
 		prefix = strings.Replace(prefix, "stagefs/", "stagefs-", 1)
@@ -148,6 +149,7 @@ func (p *planner) keep(name, id string) string {
 			p.move(ref, id)
 		}
 		if p.final.ids[ref] == id {
+			p.keptAt[id] = ref
 			return printable(ref)
 		}
 	}

@@ -29,17 +29,21 @@ import (
 type survey struct {
 	workspace repo.Workspace
 	indexes   *repo.Indexes
+	state     overlaystore.GitState
 	real      repo.Repository
 	// dir is the common git directory in the workspace; staged is relative to it.
 	dir    string
 	staged []string
 
-	config                       repo.Config
-	format                       repo.Format
-	view, base                   side
-	realRefs                     repo.Refs
-	worktrees                    []*worktree
+	config     repo.Config
+	format     repo.Format
+	view, base side
+	realRefs   repo.Refs
+	// worktrees has the real work trees, the main one first. made has those of the session alone.
+	worktrees, made              []*worktree
 	removed, holdsSessionObjects bool
+	// takenBack indexes state.TakenBack by path.
+	takenBack map[string][]overlaystore.TakenBack
 }
 
 // side is the view or the base. Its shadow starts with a copy of its refs, and no objects.
@@ -55,11 +59,15 @@ type worktree struct {
 	dir string
 	// foreign work trees lie outside the workspace, so a commit does not bring their files along.
 	foreign bool
+	// leaving says that the session has removed it, and that the commit does so too.
+	leaving bool
 	// inCommon is the git directory, relative to the common one.
 	inCommon         string
 	view, base, real repo.Head
 	// begun is an operation that the session left unfinished; busy is one of the owner's.
 	begun, busy repo.Operation
+	// autostash is the commit in which a merge of the session's put changes aside.
+	autostash string
 	// index takes the base's index to the view's.
 	index []intent.IndexChange
 }
@@ -87,7 +95,7 @@ func groupStaged(workspace repo.Workspace, staged []string) map[string][]string 
 func withSurvey(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitState, dir string, staged []string, use func(*survey) error) error {
 	commonDir := indexes.Workspace.Abs(dir)
 	s := &survey{
-		workspace: indexes.Workspace, indexes: indexes, dir: dir, staged: staged,
+		workspace: indexes.Workspace, indexes: indexes, state: state, dir: dir, staged: staged,
 		real: repo.Repository{GitDir: commonDir, CommonDir: commonDir},
 		view: side{dir: repo.Dir{Tree: state.View, Path: dir}},
 		base: side{dir: repo.Dir{Tree: state.Base, Path: dir}},
@@ -101,7 +109,8 @@ func withSurvey(ctx context.Context, indexes *repo.Indexes, state overlaystore.G
 		s.view.dir, s.staged = s.base.dir, nil
 	}
 	for _, side := range []*side{&s.view, &s.base} {
-		if side.shadow, err = s.workspace.NewShadow(s.format); err != nil {
+		// Either side may have changed its ref format.
+		if side.shadow, err = s.workspace.NewShadow(repo.Format{SHA256: s.format.SHA256, Reftable: repo.HasReftable(side.dir)}); err != nil {
 			return err
 		}
 		defer side.shadow.Remove()
@@ -120,6 +129,9 @@ func withSurvey(ctx context.Context, indexes *repo.Indexes, state overlaystore.G
 			return err
 		}
 	}
+	if err := s.addMadeWorktrees(ctx); err != nil {
+		return err
+	}
 	// A commit that is shallow on either side may lack its parents.
 	boundaries, err := shallowCommits(s.view.dir, repo.Disk(commonDir))
 	if err == nil && boundaries != nil {
@@ -135,7 +147,7 @@ func withSurvey(ctx context.Context, indexes *repo.Indexes, state overlaystore.G
 func (s *survey) git() gitcmd.Git { return s.view.shadow.Borrowing(s.real.CommonDir) }
 
 func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) error {
-	w := &worktree{Repository: repository, busy: repo.Unfinished(repo.Disk(repository.GitDir))}
+	w := &worktree{Repository: repository}
 	w.inCommon, _ = repo.Workspace{Root: w.CommonDir}.Rel(w.GitDir)
 	if w.inCommon == "." {
 		if configured := s.config.Get("core.worktree"); configured != "" {
@@ -153,6 +165,9 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 	if w.real, err = repo.ReadHead(ctx, repo.Disk(w.GitDir), w.Git(), s.realRefs); err != nil {
 		return err
 	}
+	if w.busy, err = repo.Unfinished(ctx, repo.Disk(w.GitDir), w.Git()); err != nil {
+		return err
+	}
 	s.worktrees = append(s.worktrees, w)
 
 	w.base, w.view = w.real, w.real
@@ -165,6 +180,7 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 	w.view = w.base
 	inView := s.view.dir.Sub(w.inCommon)
 	if !inView.Has("HEAD") {
+		w.leaving = slices.Contains(s.state.Landing, path.Join(s.dir, w.inCommon, "gitdir"))
 		return nil
 	}
 	// For a damaged HEAD, git would answer with the shadow's own.
@@ -172,9 +188,9 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 		if w.view, err = s.view.head(ctx, w); err != nil {
 			return err
 		}
-	}
-	if operation := repo.Unfinished(inView); operation.Name != "" && s.touched(path.Join(w.inCommon, operation.Marker)) {
-		w.begun = operation
+		if err := s.readUnfinished(ctx, w); err != nil {
+			return err
+		}
 	}
 	if s.touched(path.Join(w.inCommon, "index")) {
 		w.index, err = s.indexChanges(ctx, w)
@@ -182,18 +198,95 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 	return err
 }
 
+// addMadeWorktrees adds the linked worktrees that only the view has.
+func (s *survey) addMadeWorktrees(ctx context.Context) error {
+	names, err := s.view.dir.Sub("worktrees").Names()
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		w := &worktree{inCommon: path.Join("worktrees", name)}
+		gitDir := s.view.dir.Sub(w.inCommon)
+		if repo.Disk(s.real.CommonDir).Sub(w.inCommon).Has("HEAD") || !repo.HeadIsWellFormed(gitDir) {
+			continue
+		}
+		if gitFile, ok := gitDir.Pointer("gitdir", ""); ok {
+			if dir, inside := s.workspace.Rel(filepath.Dir(repo.Resolve(s.workspace.Abs(gitDir.Path), gitFile))); inside {
+				w.dir = dir
+			}
+		}
+		if w.view, err = s.view.head(ctx, w); err != nil {
+			return err
+		}
+		s.made = append(s.made, w)
+	}
+	return nil
+}
+
+// readUnfinished finds what the session began in a work tree and did not finish.
+func (s *survey) readUnfinished(ctx context.Context, w *worktree) error {
+	operation, err := repo.Unfinished(ctx, s.view.dir.Sub(w.inCommon), s.view.gitIn(w))
+	if err != nil {
+		return err
+	}
+	// A pseudo-ref in a reftable has no file of its own to tell whose it is.
+	sessionsOwn := func(name string) (string, error) {
+		inView, err := repo.ReadPseudoRef(ctx, s.view.dir.Sub(w.inCommon), s.view.gitIn(w), name)
+		if inView == "" || err != nil || !repo.HasReftable(s.view.dir) && !s.touched(path.Join(w.inCommon, name)) {
+			return "", err
+		}
+		if inBase, err := repo.ReadPseudoRef(ctx, s.base.dir.Sub(w.inCommon), s.base.gitIn(w), name); inBase == inView || err != nil {
+			return "", err
+		}
+		return inView, nil
+	}
+	if operation.Name != "" {
+		marker, err := sessionsOwn(operation.Marker)
+		if err != nil {
+			return err
+		}
+		if marker != "" || s.touched(path.Join(w.inCommon, operation.Marker)) {
+			w.begun = operation
+		}
+	}
+	w.autostash, err = sessionsOwn("MERGE_AUTOSTASH")
+	return err
+}
+
+// gitIn sees the refs of one work tree, once head has been called for it.
+func (d side) gitIn(w *worktree) gitcmd.Git {
+	if w.inCommon != "." && repo.HasReftable(d.dir.Sub(w.inCommon)) {
+		return d.shadow.Git.WithEnv("GIT_DIR=" + filepath.Join(d.shadow.Dir, w.inCommon))
+	}
+	return d.shadow.Git
+}
+
 func (d side) head(ctx context.Context, w *worktree) (repo.Head, error) {
-	gitDir, git := d.dir.Sub(w.inCommon), d.shadow.Git
-	if w.inCommon != "." && gitDir.Has("reftable") {
+	gitDir := d.dir.Sub(w.inCommon)
+	if w.inCommon != "." && repo.HasReftable(gitDir) {
 		linked := filepath.Join(d.shadow.Dir, w.inCommon)
-		git = git.WithEnv("GIT_DIR=" + linked)
 		err := errors.Join(gitDir.Copy(linked, "HEAD", "reftable"), repo.WriteFile(filepath.Join(linked, "commondir"), strings.NewReader("../.."), 0o600))
 		if err != nil {
 			return repo.Head{}, err
 		}
 	}
-	return repo.ReadHead(ctx, gitDir, git, d.refs)
+	return repo.ReadHead(ctx, gitDir, d.gitIn(w), d.refs)
 }
+
+// inView is the top of the view.
+func (s *survey) inView() repo.Dir { return repo.Dir{Tree: s.state.View, Path: "."} }
+
+// shows reports whether the pending diff has a path.
+func (s *survey) shows(name string) bool {
+	if s.state.Shows != nil {
+		return s.state.Shows(name)
+	}
+	_, changed := slices.BinarySearch(s.state.Changed, name)
+	return changed
+}
+
+// migrated reports whether the session has changed the ref format.
+func (s *survey) migrated() bool { return repo.HasReftable(s.view.dir) != repo.HasReftable(s.base.dir) }
 
 // touched reports whether the session changed a file of the git directory, or anything below it.
 func (s *survey) touched(name string) bool {
@@ -255,17 +348,6 @@ func (s *survey) changedRefs() []string {
 			strings.HasPrefix(name, "refs/bisect/") || strings.HasPrefix(name, "refs/rewritten/")
 	})
 	return slices.Sorted(maps.Keys(all))
-}
-
-// realTips returns what the real repository keeps alive.
-func (s *survey) realTips() []string {
-	tips := slices.Collect(maps.Values(s.realRefs))
-	for _, w := range s.worktrees {
-		if w.real.Commit != "" {
-			tips = append(tips, w.real.Commit)
-		}
-	}
-	return tips
 }
 
 // commitsBetween lists the commits that tips reach and known does not.

@@ -10,21 +10,20 @@ import (
 	"stagefs/gitctl/internal/repo"
 )
 
-// upstreams returns the upstream settings of the session's new branches, and whether they are all
-// that sets the view's configuration apart.
-func (s *survey) upstreams(ctx context.Context) (settings []intent.Setting, nothingElse bool, err error) {
+// upstreams returns the upstream settings of the session's new branches.
+func (s *survey) upstreams(ctx context.Context) (settings []intent.Setting, err error) {
 	created := slices.DeleteFunc(s.changedRefs(), func(name string) bool {
 		return !strings.HasPrefix(name, repo.BranchPrefix) || s.base.refs[name] != "" || s.realRefs[name] != ""
 	})
 	if len(created) == 0 {
-		return nil, false, nil
+		return nil, nil
 	}
 	inView, err := repo.ReadConfig(ctx, s.view.dir)
 	if gitcmd.ExitCode(err) > 0 {
 		// A file that git cannot parse stays a guarded change.
-		return nil, false, nil
+		return nil, nil
 	} else if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	for _, name := range created {
 		section := "branch." + strings.TrimPrefix(name, repo.BranchPrefix) + "."
@@ -35,9 +34,8 @@ func (s *survey) upstreams(ctx context.Context) (settings []intent.Setting, noth
 		for _, key := range []string{section + "remote", section + "merge", section + "rebase"} {
 			if value := inView.Get(key); value != "" && s.config.Get(key) == "" {
 				settings = append(settings, intent.Setting{Key: intent.Bytes(key), Value: intent.Bytes(value)})
-				inView = slices.DeleteFunc(inView, func(setting repo.Setting) bool { return setting == repo.Setting{Key: key, Value: value} })
 			}
 		}
 	}
-	return settings, settings != nil && slices.Equal(inView, s.config), nil
+	return settings, nil
 }

@@ -2,6 +2,7 @@ package landing
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"path/filepath"
@@ -37,22 +38,31 @@ func (p *planner) canFollow(w *worktree, judged verdicts) bool {
 	if name == "" {
 		return true
 	}
-	if slices.ContainsFunc(p.worktrees, func(other *worktree) bool { return other != w && (other.real.Ref == name || other.busy.Ref == name) }) {
+	if slices.ContainsFunc(p.worktrees, func(other *worktree) bool {
+		return other != w && !other.leaving && (other.real.Ref == name || other.busy.Ref == name)
+	}) {
 		return false
 	}
 	reason, pending := judged[name]
 	return pending && reason == "" || p.realRefs[name] == w.view.Commit
 }
 
-// planArriving names the linked worktrees that only the session has.
-func (p *planner) planArriving() error {
-	names, err := p.view.dir.Sub("worktrees").Names()
-	for _, name := range names {
-		if gitDir := path.Join("worktrees", name); !repo.Disk(p.real.CommonDir).Sub(gitDir).Has("HEAD") {
-			p.plan.Arriving = append(p.plan.Arriving, intent.Bytes(path.Join(p.dir, gitDir)))
+// planArriving names the linked worktrees that come or go with the commit's files.
+func (p *planner) planArriving(ctx context.Context) error {
+	for _, w := range slices.Concat(p.worktrees, p.made) {
+		if w.leaving || slices.Contains(p.made, w) {
+			p.plan.Arriving = append(p.plan.Arriving, intent.Bytes(path.Join(p.dir, w.inCommon)))
 		}
 	}
-	return err
+	// A new worktree may never arrive, so its commits need a ref.
+	for _, w := range p.made {
+		if w.view.Ref == "" && w.view.Commit != "" {
+			if err := p.keepIfLoose(ctx, w, "detached", w.view.Commit, "The session's detached HEAD is at %s."); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (p *planner) planWorktree(ctx context.Context, w *worktree, head repo.Head) error {
@@ -104,22 +114,26 @@ func (p *planner) keepIfLoose(ctx context.Context, w *worktree, name, id, senten
 	return err
 }
 
-// keepUnfinished keeps the commits that only the files of an unfinished operation name.
+// keepUnfinished keeps the commits that only an unfinished operation names.
 func (p *planner) keepUnfinished(ctx context.Context, w *worktree) error {
-	if w.begun.Name == "" {
-		return nil
-	}
-	p.note(w, "The session left a %s unfinished; it is not carried over, so check the files for conflict markers.", w.begun.Name)
-	for _, source := range []struct{ file, name, sentence string }{
-		{"MERGE_HEAD", "merging", "What it was merging is at %s."},
-		{"MERGE_AUTOSTASH", "autostash", "The changes that it had put aside are at %s, for `git stash apply`."},
-		{path.Join(w.begun.Marker, "autostash"), "autostash", "The changes that it had put aside are at %s, for `git stash apply`."},
-	} {
-		content, err := p.view.dir.Sub(w.inCommon).Read(source.file)
+	merging, putAside := "", w.autostash
+	if w.begun.Name != "" {
+		p.note(w, "The session left a %s unfinished; it is not carried over, so check the files for conflict markers.", w.begun.Name)
+		gitDir := p.view.dir.Sub(w.inCommon)
+		byRebase, err := gitDir.Read(path.Join(w.begun.Marker, "autostash"))
+		if err == nil {
+			merging, err = gitDir.Read("MERGE_HEAD")
+		}
 		if err != nil {
 			return err
 		}
-		for _, id := range strings.Fields(content) {
+		putAside += " " + byRebase
+	}
+	for _, source := range []struct{ ids, name, sentence string }{
+		{merging, "merging", "What it was merging is at %s."},
+		{putAside, "autostash", "The changes that it had put aside are at %s, for `git stash apply`."},
+	} {
+		for _, id := range strings.Fields(source.ids) {
 			if !repo.IsID(id) {
 				continue
 			}
@@ -146,17 +160,21 @@ func (p *planner) planIndex(ctx context.Context, w *worktree, head repo.Head) ([
 	if err := p.view.shadow.PutIndex([]byte(content), p.view.dir.Sub(w.inCommon)); err != nil {
 		return nil, err
 	}
-	if w.foreign || w.begun.Name != "" || head != w.view && w.view != w.base {
+	if w.foreign {
 		return nil, p.keepIndex(ctx, w)
 	}
+	if headStays := head != w.view && w.view != w.base; headStays || w.begun.Name != "" {
+		flags, err := p.planSparseFlags(ctx, w)
+		return flags, errors.Join(err, p.keepIndex(ctx, w))
+	}
 	wanted, err := p.withoutPlaceholders(ctx, w.index)
+	if err == nil {
+		wanted, err = p.withoutTakenBack(ctx, w, wanted)
+	}
 	if err != nil {
 		return nil, err
 	}
-	inReal, err := p.readIndex(ctx, repo.Disk(p.real.CommonDir), w)
-	if err == nil {
-		inReal, err = inReal.Expand(ctx, p.git(), intent.Holding(wanted))
-	}
+	inReal, err := p.realIndex(ctx, w, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -179,6 +197,40 @@ func (p *planner) planIndex(ctx context.Context, w *worktree, head repo.Head) ([
 	}
 	p.note(w, "The real index keeps its own version of %s.", list(contested, printable))
 	return changes, p.keepIndex(ctx, w)
+}
+
+// realIndex returns a work tree's real index, with an entry of its own for each of the changes.
+func (p *planner) realIndex(ctx context.Context, w *worktree, changes []intent.IndexChange) (repo.Index, error) {
+	index, err := p.readIndex(ctx, repo.Disk(p.real.CommonDir), w)
+	if err != nil {
+		return nil, err
+	}
+	return index.Expand(ctx, p.git(), intent.Holding(changes))
+}
+
+// sparseChanges returns the changes that take a path out of a sparse checkout, or put it back in.
+func (w *worktree) sparseChanges() []intent.IndexChange {
+	return slices.DeleteFunc(slices.Clone(w.index), func(change intent.IndexChange) bool {
+		return len(change.Old) != 1 || len(change.New) != 1 || change.Old[0].SkipWorktree == change.New[0].SkipWorktree
+	})
+}
+
+// planSparseFlags is for an index that stays behind. The files of a sparse checkout come and go all
+// the same, so the real index must learn which are left out.
+func (p *planner) planSparseFlags(ctx context.Context, w *worktree) (changes []intent.IndexChange, err error) {
+	wanted := w.sparseChanges()
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	inReal, err := p.realIndex(ctx, w, wanted)
+	for _, change := range wanted {
+		if now := intent.Entries(inReal, change.Path); len(now) == 1 && now[0].SkipWorktree != change.New[0].SkipWorktree {
+			flagged := now[0]
+			flagged.SkipWorktree = change.New[0].SkipWorktree
+			changes = append(changes, intent.IndexChange{Path: change.Path, Old: now, New: []intent.Entry{flagged}})
+		}
+	}
+	return changes, err
 }
 
 func pathsOf(changes []intent.IndexChange) []string {
@@ -243,7 +295,7 @@ func (p *planner) keepIndex(ctx context.Context, w *worktree) error {
 		if err != nil {
 			return err
 		}
-		if id, err = git.Line(ctx, slices.Concat([]string{"commit-tree", "-m", "Index of session " + p.session}, parent, []string{tree})...); err != nil {
+		if id, err = git.Line(ctx, slices.Concat([]string{"commit-tree", "-m", "Index of session " + p.state.Session}, parent, []string{tree})...); err != nil {
 			return err
 		}
 	}

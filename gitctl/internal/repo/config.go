@@ -19,7 +19,12 @@ type Config []Setting
 
 // ReadConfig parses the file "config" in a git directory as data: it follows no include.
 func ReadConfig(ctx context.Context, gitDir Dir) (Config, error) {
-	text, err := gitDir.Read("config")
+	return ReadConfigFile(ctx, gitDir, "config")
+}
+
+// ReadConfigFile is ReadConfig for a file of any name.
+func ReadConfigFile(ctx context.Context, dir Dir, name string) (Config, error) {
+	text, err := dir.Read(name)
 	if err != nil || text == "" {
 		return nil, err
 	}
@@ -67,10 +72,15 @@ func (f Format) ZeroID() string {
 }
 
 // EmptyID returns the name of the empty object of a kind, "blob" or "tree".
-func (f Format) EmptyID(kind string) string {
-	header := []byte(kind + " 0\x00")
+func (f Format) EmptyID(kind string) string { return f.ObjectID(kind, nil) }
+
+// ObjectID returns the name of an object.
+func (f Format) ObjectID(kind string, content []byte) string {
+	sum := sha1.New()
 	if f.SHA256 {
-		return fmt.Sprintf("%x", sha256.Sum256(header))
+		sum = sha256.New()
 	}
-	return fmt.Sprintf("%x", sha1.Sum(header))
+	sum.Write(fmt.Appendf(nil, "%s %d\x00", kind, len(content)))
+	sum.Write(content)
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }

@@ -15,11 +15,12 @@ import (
 	"stagefs/gitctl/internal/gitcmd"
 )
 
-// The modes of entries that are no regular files.
+// The modes of entries, apart from that of an ordinary file.
 const (
-	ModeLink      = "120000"
-	ModeSubmodule = "160000"
-	ModeDir       = "040000"
+	ModeExecutable = "100755"
+	ModeLink       = "120000"
+	ModeSubmodule  = "160000"
+	ModeDir        = "040000"
 )
 
 // Entry is an entry of an index, without its cached stat data.

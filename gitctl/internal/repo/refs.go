@@ -76,33 +76,3 @@ func (r Repository) Head(ctx context.Context) (Head, error) {
 func IsID(text string) bool {
 	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
 }
-
-// Operation is something that git has begun in a work tree and not finished.
-type Operation struct {
-	// Name is empty when there is none.
-	Name string
-	// Marker is the file or directory that shows it.
-	Marker string
-	// Ref is the branch that a rebase or bisection will return to.
-	Ref string
-}
-
-// Unfinished returns the operation under way in a git directory.
-func Unfinished(gitDir Dir) Operation {
-	for _, operation := range []Operation{
-		{Name: "rebase", Marker: "rebase-merge"}, {Name: "rebase", Marker: "rebase-apply"},
-		{Name: "merge", Marker: "MERGE_HEAD"}, {Name: "cherry-pick", Marker: "CHERRY_PICK_HEAD"},
-		{Name: "revert", Marker: "REVERT_HEAD"}, {Name: "cherry-pick or revert", Marker: "sequencer"},
-		{Name: "bisection", Marker: "BISECT_START"},
-	} {
-		if !gitDir.Has(operation.Marker) {
-			continue
-		}
-		operation.Ref, _ = gitDir.Sub(operation.Marker).Pointer("head-name", "")
-		if branch, ok := gitDir.Pointer("BISECT_START", ""); ok && operation.Ref == "" {
-			operation.Ref = BranchPrefix + branch
-		}
-		return operation
-	}
-	return Operation{}
-}

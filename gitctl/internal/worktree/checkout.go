@@ -23,7 +23,7 @@ func Checkout(ctx context.Context, r *inview.Repository, options CheckoutOptions
 	if options.Create && options.Detach || options.StartPoint != "" && !options.Create {
 		return repo.Head{}, inview.Errorf(overlaystore.ErrInvalid, "start_point needs create, and create cannot go with detach")
 	}
-	if err := cmp.Or(inview.CheckRevision(options.Ref), checkIdle(r)); err != nil {
+	if err := cmp.Or(inview.CheckRevision(options.Ref), checkIdle(ctx, r)); err != nil {
 		return repo.Head{}, err
 	}
 	if !options.Create || options.StartPoint != "" {
@@ -112,7 +112,7 @@ func FastForward(ctx context.Context, r *inview.Repository, from repo.Head, comm
 				"the branch %q and the remote one have diverged, so it was fetched and not pulled; merge or rebase in the view", from.Branch()))
 		}
 	}
-	if err := checkIdle(r); err != nil {
+	if err := checkIdle(ctx, r); err != nil {
 		return false, err
 	}
 	if from.Commit == "" {
@@ -124,8 +124,12 @@ func FastForward(ctx context.Context, r *inview.Repository, from repo.Head, comm
 	return err == nil, err
 }
 
-func checkIdle(r *inview.Repository) error {
-	if operation := repo.Unfinished(r.GitDir); operation.Name != "" && operation.Marker != "BISECT_START" {
+func checkIdle(ctx context.Context, r *inview.Repository) error {
+	operation, err := repo.Unfinished(ctx, r.GitDir, r.Git())
+	if err != nil {
+		return err
+	}
+	if operation.Name != "" && operation.Marker != "BISECT_START" {
 		return inview.Errorf(overlaystore.ErrConflict, "a %s is under way; finish or abort it first", operation.Name)
 	}
 	return r.CheckWritable()

@@ -46,6 +46,9 @@ type Checker struct {
 	// Ancestors has the version in the session's pinned commit of each path that newer real commits
 	// have changed; nil where that commit had none.
 	Ancestors map[string]*Version
+	// Integrated has those of them whose version is from a newer commit, which the session has merged
+	// or rebased on. What the real file held before that no longer counts.
+	Integrated relpath.Set
 	// Force takes the session's side in each conflict. Spare keeps a directory that has strangers.
 	Force, Spare bool
 	// Twins maps a file that undo brings back to another name that the file had, and may still have.

@@ -45,11 +45,7 @@ func (sv *Survey) Classify(ctx context.Context, rules Rules) error {
 		return err
 	}
 	for _, it := range candidates {
-		for above := range relpath.Upward(it.Path) {
-			if ignoredDirs[above] {
-				it.IgnoredTree = above
-			}
-		}
+		it.IgnoredTree = sv.ignoredTreeOf(it, ignoredDirs)
 		if it.IgnoredTree != "" || ignoredFiles[it.Path] {
 			it.Class = Ignored
 		}
@@ -57,6 +53,43 @@ func (sv *Survey) Classify(ctx context.Context, rules Rules) error {
 	err = sv.guardHooks(ctx, rules, candidates)
 	sv.Reassess()
 	return err
+}
+
+// ignoredTreeOf returns the outermost ignored directory around an item, or "". Within one repository
+// all below an ignored directory is ignored, so one that is not belongs to another repository, which
+// has rules of its own. Only if that repository is deleted whole does it go with the ignored tree.
+func (sv *Survey) ignoredTreeOf(it *Item, ignoredDirs relpath.Set) (tree string) {
+	var topOfInner string
+	for above := range relpath.Upward(it.Path) {
+		switch {
+		case ignoredDirs[above] && (topOfInner == "" || sv.ByPath[topOfInner].RemovesDir()):
+			tree, topOfInner = above, ""
+		case ignoredDirs[above]:
+			return tree
+		case !relpath.InGit(above) && (above != it.Path || it.IsDir()):
+			topOfInner = above
+		}
+	}
+	return tree
+}
+
+// Reclassify gives a class to what lies at and below a path in a .git. The directory that holds it
+// follows, where it would otherwise land empty, or take it along.
+func (sv *Survey) Reclassify(path string, class Class) {
+	for _, it := range sv.Below(path) {
+		it.Class, it.IgnoredTree = class, ""
+		if class == Ignored {
+			it.IgnoredTree = path
+		}
+	}
+	dir := sv.ByPath[relpath.Dir(path)]
+	if class == Plain || dir == nil || dir.Class != Plain || dir.Kind == "" || !relpath.InGit(dir.Path) {
+		return
+	}
+	stillNeeded := slices.ContainsFunc(sv.Below(dir.Path), func(it *Item) bool { return it != dir && it.Class == Plain })
+	if dir.RemovesDir() || !stillNeeded {
+		dir.Class = class
+	}
 }
 
 // findIgnored asks about the items and the directories above them.
@@ -93,7 +126,7 @@ func findIgnored(ctx context.Context, rules Rules, items []*Item) (ignoredDirs, 
 		}
 	}
 	for _, it := range items {
-		if !it.IsDir() && !ignoredDirs.Covers(relpath.Dir(it.Path)) {
+		if !it.IsDir() && !ignoredDirs[relpath.Dir(it.Path)] {
 			questions = append(questions, it.Path)
 		}
 	}

@@ -60,6 +60,8 @@ func (c *checking) decideRemoval(o *Outcome) error {
 		return err
 	case o.Partner != nil:
 		o.Write = true // the new name of a rename takes the real tree's edits
+	case c.Integrated[o.Real] && base != nil && c.unchanged(o.Real, base, o.Current):
+		o.Write = true
 	case base == nil:
 		o.Merged = true // the session's git never had it, so it did not mean to delete it
 	case c.unchanged(o.Real, base, o.Current) && c.unchanged(o.Real, o.Old(), o.Current):
@@ -151,6 +153,10 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 	if err != nil {
 		return err
 	}
+	if c.Integrated[against.Real] {
+		old = asAncestor(old, base)
+		base = old
+	}
 	if base == nil {
 		base = old // it only matters that a pinned commit lacked a file if it is deleted
 	}
@@ -195,6 +201,20 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 	}
 	o.Write = !c.has(o.Real, o.Current, o.Result) || o.Result.Meta != o.Current.Meta
 	return nil
+}
+
+// asAncestor returns a base with the content of a commit's version, which may be nil. Of the
+// permissions, git knows only the executable bits.
+func asAncestor(base, committed *layer.Base) *layer.Base {
+	if base == nil || committed == nil || base.Type() != committed.Type() {
+		return committed
+	}
+	ancestor := new(*committed)
+	ancestor.UID, ancestor.GID, ancestor.Xattrs = base.UID, base.GID, base.Xattrs
+	if (base.Mode^committed.Mode)&unix.S_IXUSR == 0 {
+		ancestor.Mode = base.Mode
+	}
+	return ancestor
 }
 
 // restoresExecutableBit reports whether git has put the pinned commit's executable bit back, which

@@ -41,7 +41,7 @@ func (c *checking) ancestor(it *Item) (*layer.Base, error) {
 	}
 	// Whoever resolved a sync's markers has seen those commits, unless git has since put the file back.
 	wasMarked := it.Base != nil && it.Base.Marked && it.Partner == nil
-	if wasMarked && it.Node != nil && !it.Node.HasContentOf(base) {
+	if wasMarked && !c.Integrated[it.Real] && it.Node != nil && !it.Node.HasContentOf(base) {
 		base = it.Old()
 	}
 	return base, errors.Join(err, reader.Close())

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/relpath"
 )
 
@@ -14,13 +15,15 @@ type State struct {
 	Since int64
 	// Positions maps each work tree to where its HEAD was at the session's first change there.
 	Positions map[string]string
+	// TakenBack is the body that lists what the owner dropped while git in the session may have had it.
+	TakenBack bodies.Hash
 }
 
 // State returns a copy of the state.
 func (v *View) State() State {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return State{v.state.Since, maps.Clone(v.state.Positions)}
+	return State{v.state.Since, maps.Clone(v.state.Positions), v.state.TakenBack}
 }
 
 // CorrectState replaces the state with what a full look at the session found, unless the session
@@ -28,7 +31,8 @@ func (v *View) State() State {
 func (v *View) CorrectState(revision uint64, state State) {
 	v.mu.Lock()
 	defer v.unlock()
-	if v.revision.Load() == revision && (state.Since != v.state.Since || !maps.Equal(state.Positions, v.state.Positions)) {
+	same := state.Since == v.state.Since && state.TakenBack == v.state.TakenBack && maps.Equal(state.Positions, v.state.Positions)
+	if v.revision.Load() == revision && !same {
 		v.setState(state)
 		saveGob(v, stateKey, state)
 	}

@@ -3,6 +3,7 @@ package view
 import (
 	"bytes"
 	"context"
+	"encoding/gob"
 	"maps"
 	"slices"
 	"time"
@@ -47,6 +48,12 @@ func StoredBodies(m *manifest.Manifest, session uint64) ([]bodies.Hash, error) {
 		}
 	})
 	return slices.Collect(maps.Keys(used)), err
+}
+
+// StoredState returns a session's state, without opening its view.
+func StoredState(m *manifest.Manifest, session uint64) (state State, err error) {
+	err = m.Scan(append(keysOf(session), stateKey), func(_, value []byte) error { return gob.NewDecoder(bytes.NewReader(value)).Decode(&state) })
+	return state, err
 }
 
 // EachStored visits a session's records and bases in the manifest, with their keys. The visitors
