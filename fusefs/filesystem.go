@@ -31,8 +31,7 @@ func status(err error) fuse.Status {
 	if err == nil {
 		return fuse.OK
 	}
-	var errno unix.Errno
-	if errors.As(err, &errno) && errno != unix.ENOSYS {
+	if errno, ok := errors.AsType[unix.Errno](err); ok && errno != unix.ENOSYS {
 		return fuse.Status(errno)
 	}
 	slog.Error("a request failed", "error", err)

@@ -123,7 +123,7 @@ func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fus
 	m.mappings.Mountpoint = m.dir
 	m.device.Store(mounted)
 	go func() {
-		mounted.Serve(fuse.NewProtocolServer(served, options))
+		mounted.Serve(served, options)
 		m.detached.Store(true)
 		detach()
 		close(m.done)

@@ -16,11 +16,11 @@ import (
 )
 
 type options struct {
-	binary, checkout, trees string
-	rows                    []string
-	systems                 []system
-	repeats                 int
-	scale                   bool
+	binary, other, checkout, trees string
+	rows                           []string
+	systems                        []system
+	repeats                        int
+	scale                          bool
 }
 
 func main() {
@@ -45,6 +45,7 @@ func parseFlags() (options, error) {
 	systemList := flag.String("systems", "", fmt.Sprint("comma-separated systems or their prefixes, of ", systems))
 	flag.IntVar(&opts.repeats, "repeats", 5, "samples for each median")
 	flag.StringVar(&opts.binary, "binary", "bin/stagefs", "the stagefs `program` to measure")
+	flag.StringVar(&opts.other, "other", "", "a second build of stagefs, the `program` of the system \"other\"")
 	flag.StringVar(&opts.trees, "trees", "", "keep the input trees in `DIR`, and reuse them next time")
 	flag.BoolVar(&opts.scale, "scale", false, "measure stagefs alone on large inputs; the rows are then "+strings.Join(scaleRows(), ", "))
 	flag.Parse()
@@ -59,13 +60,18 @@ func parseFlags() (options, error) {
 	case os.Geteuid() == 0:
 		return opts, errors.New("root's timings are not a user's; use `make bench`")
 	}
-	var errs [5]error
+	var errs [6]error
 	opts.rows, errs[0] = choose(rowNames, *rowList)
 	opts.systems, errs[1] = choose(systems, *systemList)
 	opts.binary, errs[2] = filepath.Abs(opts.binary)
 	opts.checkout, errs[3] = os.Getwd()
 	if opts.trees != "" {
 		opts.trees, errs[4] = filepath.Abs(opts.trees)
+	}
+	if opts.other != "" {
+		opts.other, errs[5] = filepath.Abs(opts.other)
+	} else {
+		opts.systems = slices.DeleteFunc(opts.systems, func(sys system) bool { return sys == otherBuild })
 	}
 	return opts, errors.Join(errs[:]...)
 }

@@ -39,7 +39,7 @@ func (b *bench) close() error { return os.RemoveAll(b.work) }
 func (b *bench) environment() []string {
 	return append(os.Environ(),
 		"PATH="+b.work+":"+os.Getenv("PATH"),
-		"TREES="+b.trees, "CHECKOUT="+b.checkout, "ARCHIVES="+b.checkout+"/.tools/npm",
+		"OTHER="+b.other, "TREES="+b.trees, "CHECKOUT="+b.checkout, "ARCHIVES="+b.checkout+"/.tools/npm",
 		"GIT_CONFIG_GLOBAL="+b.work+"/gitconfig", "GIT_CONFIG_NOSYSTEM=1", "CGO_ENABLED=0", "GOPROXY=off",
 		"npm_config_cache="+b.trees+"/npm-cache", "npm_config_offline=true", "npm_config_audit=false",
 		"npm_config_update_notifier=false",

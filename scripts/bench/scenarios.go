@@ -70,7 +70,7 @@ const (
 )
 
 var (
-	mounts       = []system{plain, kernelOverlay, fuseOverlay, stagefs}
+	mounts       = []system{plain, kernelOverlay, fuseOverlay, stagefs, otherBuild}
 	againstPlain = []system{plain, stagefs}
 )
 

@@ -19,9 +19,11 @@ const (
 	fuseOverlay   system = "fuse-overlayfs"
 	worktree      system = "worktree"
 	stagefs       system = "stagefs"
+	// otherBuild is the program that -other names. It takes part in the rows that only use a mount.
+	otherBuild system = "other"
 )
 
-var systems = []system{plain, kernelOverlay, fuseOverlay, worktree, stagefs}
+var systems = []system{plain, kernelOverlay, fuseOverlay, worktree, stagefs, otherBuild}
 
 // A recipe is a system's scripts. They run in the real tree, with an empty $SCRATCH.
 type recipe struct {
@@ -54,6 +56,11 @@ var recipes = map[system]recipe{
 		prepare: `stagefs daemon start`,
 		open:    `view=$(stagefs mount) && cd "$view"`,
 		close:   `stagefs daemon stop`,
+	},
+	otherBuild: {
+		prepare: `"$OTHER" daemon start`,
+		open:    `view=$("$OTHER" mount) && cd "$view"`,
+		close:   `"$OTHER" daemon stop`,
 	},
 }
 

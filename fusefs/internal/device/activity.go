@@ -27,8 +27,7 @@ func isBackground(caller uint32) bool { return caller != 0 && caller == backgrou
 
 // isWriteback reports a write of pages that were dirtied through a mapping.
 func isWriteback(header *fuse.InHeader) bool {
-	const write = 16 // the opcode
-	return header.Opcode == write && (*fuse.WriteIn)(unsafe.Pointer(header)).WriteFlags&fuse.WRITE_CACHE != 0
+	return header.Opcode == opWrite && (*fuse.WriteIn)(unsafe.Pointer(header)).WriteFlags&fuse.WRITE_CACHE != 0
 }
 
 // AwaitWriteback returns when the writes of pages that the kernel has queued have been answered. It

@@ -33,7 +33,7 @@ func TestRequestsAreServedWhileOthersWait(t *testing.T) {
 	}
 	awaited, served := new(atomic.Int32), make(chan struct{})
 	go func() {
-		mounted.Serve(fuse.NewProtocolServer(meeting{fuse.NewDefaultRawFileSystem(), awaited}, &fuse.MountOptions{}))
+		mounted.Serve(meeting{fuse.NewDefaultRawFileSystem(), awaited}, &fuse.MountOptions{})
 		close(served)
 	}()
 	hang := time.AfterFunc(time.Minute, func() { panic("a request got no reader, or the readers did not end") })

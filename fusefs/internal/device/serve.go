@@ -12,12 +12,18 @@ import (
 )
 
 const (
-	// patrolEvery is how long a request can wait behind slow ones before it gets a reader of its own.
-	patrolEvery = 2 * time.Millisecond
-	aloneAfter  = 8
+	// A request can wait for one patrol behind slow ones before it gets a reader of its own. Each
+	// patrol wakes a thread, so they grow rarer while they find nothing.
+	shortestPatrol = 2 * time.Millisecond
+	longestPatrol  = 8 * time.Millisecond
+	aloneAfter     = 8
 )
 
-type buffers struct{ request, reply [MaxTransfer + 4096]byte }
+type buffers struct {
+	// This puts the data of a write at the start of a page, as it is in the kernel.
+	_              [4096 - unsafe.Sizeof(fuse.WriteIn{})]byte
+	request, reply [MaxTransfer + 4096]byte
+}
 
 // Readers hold buffers only while they are awake, so idle mounts have none.
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
@@ -25,28 +31,31 @@ var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 // server is the readers of one device. There is always one that listens, or else a patrol is due.
 type server struct {
 	*Device
+	served   fuse.RawFileSystem
 	protocol *fuse.ProtocolServer
 	readers  sync.WaitGroup
 	vigil    vigil
 
-	mu        sync.Mutex // guards the fields below
-	running   int        // readers
-	listening int        // readers that are not in a handler
-	caller    uint32     // the thread that asked last
-	streak    int        // how often it has asked in a row
-	patrolDue bool
-	patrols   *time.Timer
+	mu          sync.Mutex // guards the fields below
+	running     int        // readers
+	listening   int        // readers that are not in a handler
+	caller      uint32     // the thread that asked last
+	streak      int        // how often it has asked in a row
+	patrolDue   bool
+	patrolEvery time.Duration
+	patrols     *time.Timer
 }
 
-// Serve answers requests until the kernel has let go of the mount, and then closes the device.
-func (d *Device) Serve(protocol *fuse.ProtocolServer) {
-	s := &server{Device: d, protocol: protocol}
+func newServer(d *Device, served fuse.RawFileSystem, options *fuse.MountOptions) *server {
+	return &server{Device: d, served: served, protocol: fuse.NewProtocolServer(served, options), patrolEvery: shortestPatrol}
+}
+
+func (s *server) run() {
 	s.mu.Lock()
-	s.patrols = time.AfterFunc(patrolEvery, s.patrol)
+	s.patrols = time.AfterFunc(s.patrolEvery, s.patrol)
 	s.addReader()
 	s.mu.Unlock()
 	s.readers.Wait()
-	d.file.Close()
 }
 
 func (s *server) addReader() {
@@ -59,13 +68,15 @@ func (s *server) addReader() {
 func (s *server) patrol() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.patrolEvery = min(2*s.patrolEvery, longestPatrol)
 	if s.patrolDue = s.running > 0 && s.listening == 0; !s.patrolDue {
 		return
 	}
 	if hasRequest(s.fd, 0) {
 		s.addReader()
+		s.patrolEvery = shortestPatrol
 	}
-	s.patrols.Reset(patrolEvery)
+	s.patrols.Reset(s.patrolEvery)
 }
 
 // hasRequest reports whether a read has something to give, having waited that many milliseconds, or for ever if -1.
@@ -88,10 +99,11 @@ func (s *server) read() {
 
 // serveBurst answers requests until none comes, which is EAGAIN.
 func (s *server) serveBurst(held *buffers) error {
-	receive := func() (int, error) { return unix.Read(s.fd, held.request[:]) }
+	receive := func() (int, error) { return transfer(unix.SYS_READ, s.fd, held.request[:]) }
+	pace := yielder{time.Now()}
 	size, err := receive()
 	for err == nil {
-		header := (*fuse.InHeader)(unsafe.Pointer(held))
+		header := (*fuse.InHeader)(unsafe.Pointer(&held.request))
 		writeback := isWriteback(header)
 		if writeback {
 			s.writebacks.Add(1)
@@ -99,13 +111,17 @@ func (s *server) serveBurst(held *buffers) error {
 		s.beginRequest(header.Pid)
 		reply := s.answer(header, held.request[:size], held.reply[:])
 		// Before the reply, or the program's next request would seem to be waiting.
-		alone := s.endRequest()
+		alone, last := s.endRequest()
 		s.send(reply)
 		if writeback {
 			s.writebacks.Add(-1)
 		}
+		pace.yieldIfDue()
 		if size, err = receive(); err == unix.EAGAIN && alone {
 			size, err = s.vigil.keep(receive)
+		}
+		if err == unix.EAGAIN && last && nap(s.fd) {
+			size, err = receive()
 		}
 	}
 	return err
@@ -142,20 +158,24 @@ func (s *server) beginRequest(caller uint32) {
 	}
 	if s.listening--; !s.patrolDue {
 		s.patrolDue = true
-		s.patrols.Reset(patrolEvery)
+		s.patrols.Reset(s.patrolEvery)
 	}
 }
 
-// endRequest reports whether one thread has been asking alone, and so is likely to leave a processor free.
-func (s *server) endRequest() (alone bool) {
+// endRequest reports whether one thread has been asking alone, and so is likely to leave a processor free,
+// and whether no other reader is listening.
+func (s *server) endRequest() (alone, last bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listening++
-	return s.streak >= aloneAfter
+	return s.streak >= aloneAfter, s.listening == 1
 }
 
 // answer returns the reply to a request, which is empty if it needs none.
 func (s *server) answer(header *fuse.InHeader, request, room []byte) []byte {
+	if reply := answerDirectly(s.served, request, room); reply != nil {
+		return reply
+	}
 	size, status := s.protocol.HandleRequest([][]byte{request}, [][]byte{room})
 	if status.Ok() {
 		return room[:size]
@@ -167,7 +187,7 @@ func (s *server) send(reply []byte) {
 	if len(reply) == 0 {
 		return
 	}
-	if _, err := unix.Write(s.fd, reply); err != nil && !errors.Is(err, unix.ENOENT) {
+	if _, err := transfer(unix.SYS_WRITE, s.fd, reply); err != nil && !errors.Is(err, unix.ENOENT) {
 		slog.Debug("the kernel refused a reply", "error", err)
 	}
 }
