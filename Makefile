@@ -31,7 +31,7 @@ go_test := $(if $(RUN),go test,$(GOTESTSUM) --format testname --format-hide-empt
 mounting := stagefs/cmd/stagefs stagefs/control/sandbox stagefs/fusefs stagefs/fusefs/internal/device
 packages_with_tests = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKG))
 
-.PHONY: all build install dist demo test test-quick test-agents soak bench bench-scale lint clean
+.PHONY: all build install dist demo test test-quick test-agents soak bench bench-loop bench-scale lint clean
 
 all: build $(BIN)/share
 
@@ -92,6 +92,12 @@ bench: build
 	@scripts/setup bench
 	@go build -o .tools/bench ./scripts/bench
 	@scripts/unprivileged .tools/bench $(BENCHFLAGS)
+
+# The own request loop, beside a build that uses go-fuse's server.
+bench-loop:
+	CGO_ENABLED=0 go build -trimpath -tags gofuseserver -o .tools/stagefs-go-fuse ./cmd/stagefs
+	@$(MAKE) --no-print-directory bench \
+		BENCHFLAGS='-other .tools/stagefs-go-fuse -systems stagefs,other -rows first,untar,rm,npm -repeats 3 $(BENCHFLAGS)'
 
 bench-scale:
 	@$(MAKE) --no-print-directory bench BENCHFLAGS='-scale $(BENCHFLAGS)'
