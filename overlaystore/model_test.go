@@ -56,7 +56,7 @@ func TestModel(t *testing.T) {
 			"checkpoint": m.takeCheckpoint, "restore": m.restoreAll, "restore path": m.restorePath,
 			"sync": m.takeSync, "restart": m.restart, "remove": m.forkAndRemove,
 		}
-		for i := range 6 {
+		for i := range 4 {
 			actions[fmt.Sprint("program ", i)] = m.programEdits
 		}
 		r.Repeat(actions)
@@ -74,12 +74,15 @@ func drawPath(r *rapid.T, tree snapshot) string {
 	return path.Join(rapid.SampledFrom(dirs).Draw(r, "dir"), rapid.SampledFrom([]string{"a", "b", "c", "i"}).Draw(r, "name"))
 }
 
-// drawEdit returns a script for runEdits. It may fail.
+// drawEdit returns a script for runEdits. It may fail. OLD and ALSO are paths that exist, and ANY one that may.
 func (m *model) drawEdit(r *rapid.T, tree snapshot) string {
 	m.written++
-	edit := strings.NewReplacer("A", drawPath(r, tree), "B", drawPath(r, tree), "N", fmt.Sprint(m.written)).Replace(rapid.SampledFrom([]string{
-		"write A N\n", "append A N\n", "mkdir A", "symlink A N", "rm A", "mv A B", "exchange A B", "ln A B", "chmod A 700", "touch A",
-		"rm A; write A N\n", "rm A; write A/a N\n", "mv A B; mkdir A",
+	existing := rapid.SampledFrom(append(tree.paths(), "a"))
+	edit := strings.NewReplacer(
+		"OLD", existing.Draw(r, "edit"), "ALSO", existing.Draw(r, "edit"), "ANY", drawPath(r, tree), "#", fmt.Sprint(m.written),
+	).Replace(rapid.SampledFrom([]string{
+		"mv OLD ANY", "rm OLD", "write ANY #\n", "append OLD #\n", "rm OLD; write OLD #\n", "rm OLD; write OLD/a #\n",
+		"mv OLD ANY; mkdir OLD", "exchange OLD ALSO", "ln OLD ANY", "mkdir ANY", "symlink ANY #", "chmod OLD 700", "touch OLD",
 	}).Draw(r, "edit"))
 	r.Logf("%q", edit)
 	return edit
@@ -95,7 +98,7 @@ func (m *model) programEdits(r *rapid.T) {
 	before, real := m.view(), m.real()
 	plain := openDisk(r, tempDir(r))
 	m.copyView(plain, before)
-	for range 2 {
+	for range rapid.IntRange(1, 3).Draw(r, "edit") {
 		edit := m.drawEdit(r, plain.snapshot(r))
 		got, want := runEdits(viewFiles{m.session.View()}, edit), runEdits(plain, edit)
 		if m.diverged {

@@ -24,17 +24,27 @@ func (sv *Survey) Over(under *layer.Layer) (stacked *layer.Layer, showThrough []
 		moved := new(*record)
 		if source := under.Nodes[record.Origin]; source != nil {
 			moved.Origin = source.Origin
+			if source.IsDir() != record.IsDir() {
+				moved.Origin = "" // the owner has put another kind of file there
+			}
+		} else if record.IsDir() {
+			moved.Origin = below.RealDir(record.Origin)
 		} else {
 			moved.Origin = below.Real(record.Origin)
 		}
 		return moved
 	})
 	maps.Copy(stacked.Nodes, upper.Nodes)
+	upperDirs := relpath.Set{}
+	for path := range upper.Nodes {
+		upperDirs.AddAbove(path)
+	}
 	for path, record := range under.Nodes {
 		inView := above.View(path)
 		over := stacked.Nodes[inView]
-		stillShows := upper.Bases[path] == nil && above.Real(inView) == path && !sv.deletedAbove(path) && !upper.UnderFile(inView)
-		if stillShows && (over == nil || over.Soft) {
+		stillShows := upper.Bases[path] == nil && above.Real(inView) == path && !sv.deletedAbove(path)
+		fits := !upper.UnderFile(inView) && (record.IsDir() || !upperDirs[inView])
+		if stillShows && fits && (over == nil || over.Soft) {
 			stacked.Nodes[inView], showThrough = record, append(showThrough, inView)
 		}
 	}
