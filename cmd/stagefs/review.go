@@ -29,6 +29,11 @@ func (a *app) reviewCommand() *cobra.Command {
 			report, err := review.Run(command.Context(), review.Options{
 				Client: t.Client, Session: t.session, Env: environment(),
 				Reader: a.readerIn,
+				DescribeGit: func(session string, status control.Status) string {
+					text := page{reader: a.readerIn(session)}
+					describeGit(&text, status)
+					return text.String()
+				},
 				DescribeCommit: func(session string, result control.CommitResult) string {
 					text := page{reader: a.readerIn(session)}
 					describeCommit(&text, result, false)

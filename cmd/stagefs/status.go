@@ -83,13 +83,7 @@ func describeStatus(p *page, status control.Status) {
 	describeChanges(p, "", plain)
 	describeChanges(p, "Can run code; committed only when named:", guarded)
 	describeChanges(p, "Ignored by git; committed only when named, or with --ignored:", ignored)
-	for _, repository := range status.Git {
-		describeRepository(p, repository)
-	}
-	if len(status.GitObstacles) > 0 {
-		p.linef("Commit refuses to land half of a git operation; `stagefs commit --dry-run` says what to do:")
-		p.reasons(status.GitObstacles)
-	}
+	describeGit(p, status)
 	if slices.ContainsFunc(plain, func(change control.Change) bool { return change.Conflict }) {
 		p.linef("Resolve conflicts in the session, where `stagefs sync` marks them, or take its side with `stagefs commit --force`.")
 	}
@@ -108,6 +102,16 @@ func describeChanges(p *page, heading string, changes []control.Change) {
 			name += "  (" + strings.Join(remarks, "; ") + ")"
 		}
 		p.styledLine(display.StyleOf(change), fmt.Sprintf("  %-10s  %s", change.Kind, name))
+	}
+}
+
+func describeGit(p *page, status control.Status) {
+	for _, repository := range status.Git {
+		describeRepository(p, repository)
+	}
+	if len(status.GitObstacles) > 0 {
+		p.linef("Commit refuses to land half of a git operation; `stagefs commit --dry-run` says what to do:")
+		p.reasons(status.GitObstacles)
 	}
 }
 

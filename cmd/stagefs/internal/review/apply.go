@@ -13,7 +13,8 @@ import (
 
 // confirmApply says what the marks would do, and asks.
 func (m *model) confirmApply() {
-	var lines []string
+	landsGit, gitDigest := m.landsGit(), ""
+	lines := m.gitLines(landsGit)
 	for _, part := range []struct {
 		heading string
 		verdict verdict
@@ -28,24 +29,29 @@ func (m *model) confirmApply() {
 			}
 		}
 	}
-	if lines == nil {
+	if !landsGit && m.marks.count(accepted|discarded) == 0 {
 		m.notice = "Nothing is marked: a accepts, d discards"
 		return
 	}
 	title := fmt.Sprintf("Commit %d and discard %d? The rest stays staged.", m.marks.count(accepted), m.marks.count(discarded))
+	if landsGit {
+		gitDigest = m.status.Digest
+		title = fmt.Sprintf("Commit %d, land %s, and discard %d?", m.marks.count(accepted), gitState(m.status), m.marks.count(discarded))
+	}
 	if n := m.marks.count(outdated); n > 0 {
 		lines = append([]string{display.Count(n, "file") + " changed after you marked it (↻), and will be left out.", ""}, lines...)
 	}
-	m.dialog = &dialog{title: title, lines: lines, confirm: m.apply, aboutMarks: true}
+	m.dialog = &dialog{title: title, lines: lines, confirm: func() tea.Cmd { return m.apply(gitDigest) }, aboutMarks: true, aboutGit: landsGit}
 }
 
-// apply commits first: if that is refused, nothing has been discarded either.
-func (m *model) apply() tea.Cmd {
+// apply commits first: if that is refused, nothing has been discarded either. With the digest of the
+// status that was shown, it lands the git state too.
+func (m *model) apply(gitDigest string) tea.Cmd {
 	m.applying = true
 	m.refreshes++
 	session, left := m.session, maps.Clone(m.marks)
 	return func() tea.Msg {
-		committed, err := m.commit(session, left)
+		committed, err := m.commit(session, gitDigest, left)
 		dropped := ""
 		if err == nil {
 			dropped, err = m.discard(session, left)
@@ -53,6 +59,7 @@ func (m *model) apply() tea.Cmd {
 		return update(func() tea.Cmd {
 			report := committed + dropped
 			m.applying, m.outdated, m.marks, m.report = false, true, left, m.report+report
+			m.gitAccepted = false
 			lines := strings.Split(strings.TrimSpace(report), "\n")
 			if err != nil {
 				next := m.fail(err)
@@ -70,12 +77,18 @@ func (m *model) apply() tea.Cmd {
 }
 
 // commit lands what is accepted, and takes it out of the marks.
-func (m *model) commit(session string, left marks) (report string, err error) {
+func (m *model) commit(session, gitDigest string, left marks) (report string, err error) {
 	choices := left.choices(accepted)
-	if len(choices) == 0 {
+	params := control.CommitParams{Session: session, Select: choices, Env: m.Env}
+	var result control.CommitResult
+	switch {
+	case gitDigest != "":
+		result, err = commitWithGit(m.ctx, m.Client, params, gitDigest)
+	case len(choices) == 0:
 		return "", nil
+	default:
+		result, err = m.Client.Commit(m.ctx, params)
 	}
-	result, err := m.Client.Commit(m.ctx, control.CommitParams{Session: session, Select: choices, Env: m.Env})
 	if err != nil {
 		return "", err
 	}

@@ -18,8 +18,8 @@ type dialog struct {
 	lines   []string
 	confirm func() tea.Cmd
 	pick    func(line int) tea.Cmd
-	// aboutMarks closes it when a mark is taken back.
-	aboutMarks bool
+	// aboutMarks closes it when a mark is taken back, and aboutGit when anything that would land changes.
+	aboutMarks, aboutGit bool
 	// at is the picked line, or else the first row shown.
 	at int
 }

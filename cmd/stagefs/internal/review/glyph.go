@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -78,7 +79,15 @@ func keepEnd(name string, width int) string {
 	return name
 }
 
-// wrap makes a message harmless, and breaks it into rows.
+// The library breaks lines at spaces and hyphens. In a command, characters for private use stand in for them.
+var (
+	command = regexp.MustCompile("`[^`\n]*`")
+	glue    = strings.NewReplacer(" ", "\uE000", "-", "\uE001")
+	unglue  = strings.NewReplacer("\uE000", " ", "\uE001", "-")
+)
+
+// wrap makes a message harmless, and breaks it into rows. A command stays on one if it fits.
 func wrap(message string, width int) []string {
-	return strings.Split(ansi.Wrap(strings.ReplaceAll(display.Harmless(message), "\t", "    "), max(1, width), ""), "\n")
+	text := command.ReplaceAllStringFunc(strings.ReplaceAll(display.Harmless(message), "\t", "    "), glue.Replace)
+	return strings.Split(unglue.Replace(ansi.Wrap(text, max(1, width), "")), "\n")
 }

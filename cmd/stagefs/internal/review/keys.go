@@ -19,11 +19,11 @@ s            skip it: take back its mark, and go on
 A D          accept or discard the whole file, from among its hunks
 x            split the hunk into smaller ones
 c            apply the marks, after asking; what has none stays staged
+L            show the git commits; they land if every file is accepted
 
 /            filter the files by name; in the diff, find text, then n and N
 e            open the staged file in $VISUAL or $EDITOR
-S  C  r      switch session; compare with a checkpoint; refresh
-q            quit
+S  C  r  q   switch session; compare with a checkpoint; refresh; quit
 
 A M D R T    added, modified, deleted, renamed, another type
 !  *  ↻      conflict; read the note above its diff; changed since marked`
@@ -57,15 +57,32 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.chooseCheckpoint()
 	case "r":
 		m.outdated = true
-	case "e":
-		return m.edit()
+	case "L":
+		m.toggleSeries(commitSeries{})
 	case "c":
 		m.confirmApply()
+	case "tab":
+		m.inPane = !m.inPane
+	case "space", "ctrl+d":
+		m.pane.scroll(m.pane.height - 2)
+	case "b", "ctrl+u":
+		m.pane.scroll(2 - m.pane.height)
+	default:
+		if m.series != nil {
+			return m.pressInSeries(name)
+		}
+		return m.pressInFiles(name)
+	}
+	return nil
+}
+
+func (m *model) pressInFiles(name string) tea.Cmd {
+	switch name {
+	case "e":
+		return m.edit()
 	case "/":
 		m.searching = true
 		m.setQuery("")
-	case "tab":
-		m.inPane = !m.inPane
 	case "a", "A":
 		m.decide(accepted, name == "A")
 	case "d", "D":
@@ -76,10 +93,6 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		m.tree.toChange(1, 0)
 	case "[":
 		m.tree.toChange(-1, 0)
-	case "space", "ctrl+d":
-		m.pane.scroll(m.pane.height - 2)
-	case "b", "ctrl+u":
-		m.pane.scroll(2 - m.pane.height)
 	default:
 		if m.inPane {
 			m.pressInPane(name)
@@ -90,20 +103,18 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	return nil
 }
 
+// listSteps returns how far a key moves the cursor of a list; 0 for any other key.
+func listSteps(name string, height int) int {
+	return map[string]int{
+		"j": 1, "down": 1, "k": -1, "up": -1, "pgdown": height, "pgup": -height,
+		"g": -farthest, "home": -farthest, "G": farthest, "end": farthest,
+	}[name]
+}
+
 func (m *model) pressInTree(name string) {
-	switch t := &m.tree; name {
-	case "j", "down":
-		t.move(1)
-	case "k", "up":
-		t.move(-1)
-	case "pgdown":
-		t.move(m.bodyHeight())
-	case "pgup":
-		t.move(-m.bodyHeight())
-	case "g", "home":
-		t.move(-farthest)
-	case "G", "end":
-		t.move(farthest)
+	t := &m.tree
+	t.move(listSteps(name, m.bodyHeight()))
+	switch name {
 	case "enter", "l", "right":
 		r := t.selected()
 		m.inPane = !t.closed[r.path]
@@ -116,7 +127,7 @@ func (m *model) pressInTree(name string) {
 	}
 }
 
-func (m *model) pressInPane(name string) {
+func (m *model) pressInPane(name string) (known bool) {
 	switch p := &m.pane; name {
 	case "j", "down":
 		p.down()
@@ -129,7 +140,7 @@ func (m *model) pressInPane(name string) {
 	case "g", "home":
 		p.reveal(0)
 	case "G", "end":
-		p.reveal(len(p.pieces) - 1)
+		p.reveal(len(p.lines) - 1)
 		p.scroll(farthest)
 	case "x":
 		if !p.split() {
@@ -141,7 +152,10 @@ func (m *model) pressInPane(name string) {
 		m.findText(-1)
 	case "esc", "h", "left":
 		m.inPane = false
+	default:
+		return false
 	}
+	return true
 }
 
 // decide marks what has the cursor, and moves on.

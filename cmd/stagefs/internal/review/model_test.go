@@ -40,18 +40,37 @@ func drawChanges(t *rapid.T, m *model) {
 		status.Changes, m.files[file.Path] = append(status.Changes, change), loaded{askedFor: file.Version, file: file}
 	}
 	slices.SortFunc(status.Changes, treeOrder)
+	arrivals := &control.Arrivals{}
+	for i, path := range rapid.SliceOfN(paths, 0, 3).Draw(t, "committed") {
+		commit := control.ArrivingCommit{ID: fmt.Sprint(i), Subject: string(text(2)), Paths: []control.Path{control.Path(path)}}
+		arrivals.Commits, arrivals.Unseen = append(arrivals.Commits, commit), append(arrivals.Unseen, control.PathReason{Path: commit.Paths[0], Reason: path})
+	}
+	status.Git, status.GitPending = []control.Repository{{Arrivals: arrivals}}, len(arrivals.Commits) > 0
 	m.take(status)
+}
+
+// answerSeries stands in for the commands that fill an open series.
+func answerSeries(m *model) {
+	if s := m.series; s != nil {
+		entries, _, _ := s.kind.list(m.ctx, m.Options, m.status)
+		s.setEntries(entries)
+		if e := s.selected(); e != nil && e.key != s.patchKey {
+			s.patch, s.patchKey = new(parsePatch(shownCommit+strings.Repeat("++\x1b[2J\xff "+e.title+"\n", 30))), e.key
+		}
+		m.layOut()
+	}
 }
 
 // No command is run, so the model needs no daemon.
 func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 	ctx := t.Context()
 	keys := []tea.Key{{Code: tea.KeyEnter}, {Code: tea.KeyEscape}, {Code: tea.KeyTab}, {Code: tea.KeySpace}, {Code: tea.KeyPgDown}}
-	for _, r := range "jjkhl[]bgGadsADxxc/nN?q" {
+	for _, r := range "jjkhl[]bgGadsADxxc/nN?qLL" {
 		keys = append(keys, tea.Key{Code: r, Text: string(r)})
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{ctx: ctx, theme: basicTheme()}
+		m.DescribeGit = func(string, control.Status) string { return "git\x1b[2J\n" }
 		m.open("default", "")
 		resize := func() tea.Msg {
 			return tea.WindowSizeMsg{Width: rapid.IntRange(10, 150).Draw(t, "width"), Height: rapid.IntRange(3, 40).Draw(t, "height")}
@@ -67,6 +86,7 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 			default:
 				m.Update(tea.KeyPressMsg(rapid.SampledFrom(keys).Draw(t, "key")))
 			}
+			answerSeries(m)
 			rows := strings.Split(m.View().Content, "\n")
 			if len(rows) > m.height {
 				t.Fatalf("%d rows on a screen of %d", len(rows), m.height)
@@ -76,7 +96,7 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 					t.Fatalf("on a screen %d wide: %q", m.width, row)
 				}
 			}
-			if p := m.pane; len(p.pieces) > 0 && !slices.ContainsFunc(p.visible(), func(r paneRow) bool { return r.piece == p.current }) {
+			if p := m.pane; len(p.lines) > 0 && !slices.ContainsFunc(p.visible(), func(r paneRow) bool { return r.piece == p.current }) {
 				t.Fatalf("the current hunk is out of sight")
 			}
 		}

@@ -11,14 +11,19 @@ import (
 	"stagefs/control"
 )
 
-// pane is the diff of one file. The current piece always has a row on the screen, so that no key
-// marks what is out of sight.
+// pane is the diff of one file, or the patch of an entry. The current piece always has a row on the
+// screen, so that no key marks what is out of sight.
 type pane struct {
 	change control.Change
 	file   *control.FileHunks
 	pieces []pieces.Piece
-	lines  [][]codeLine
-	rows   []paneRow
+	// entry and patch are set in place of those three.
+	entry *entry
+	patch *patch
+	// notes come first. lines has those of each piece, or of each section of the patch.
+	notes []note
+	lines [][]codeLine
+	rows  []paneRow
 	// starts has the first row of each piece, and then the number of rows.
 	starts                []int
 	width, height, digits int
@@ -33,10 +38,17 @@ type rowKind uint8
 const (
 	warningRow rowKind = iota
 	factRow
+	textRow
 	headingRow
 	codeRow
 	noNewlineRow
 )
+
+// note is a text above the diff. Its kind comes before headingRow.
+type note struct {
+	kind rowKind
+	text string
+}
 
 // paneRow is a row of the screen. Code is wrapped, so a row has the bytes of its line from start to end.
 type paneRow struct {
@@ -63,6 +75,12 @@ func (p *pane) show(change control.Change, file *control.FileHunks, width, heigh
 		p.pieces = pieces.Of(file)
 		p.lines = p.paint(p.pieces)
 	}
+	p.notes = nil
+	for kind, texts := range [...][]string{warningRow: display.Warnings(change), factRow: pieces.Facts(change, file)} {
+		for _, text := range texts {
+			p.notes = append(p.notes, note{rowKind(kind), text})
+		}
+	}
 	if p.wrap(); rewrapped {
 		p.reveal(p.current)
 	}
@@ -77,16 +95,25 @@ func (p *pane) paint(some []pieces.Piece) (lines [][]codeLine) {
 	return lines
 }
 
+func paintSections(loaded *patch) (lines [][]codeLine) {
+	if loaded == nil {
+		return nil
+	}
+	deadline := time.Now().Add(wordBudget)
+	for _, s := range loaded.sections {
+		lines = append(lines, paint(s.lines, syntax.For(string(s.path)), deadline))
+	}
+	return lines
+}
+
 // gutter is the width of the bar, the line number and the sign.
 func (p *pane) gutter() int { return p.digits + 4 }
 
 func (p *pane) wrap() {
 	p.rows, p.starts = nil, nil
-	for kind, messages := range [...][]string{warningRow: display.Warnings(p.change), factRow: pieces.Facts(p.change, p.file)} {
-		for _, message := range messages {
-			for _, text := range wrap(message, p.width-2) {
-				p.rows = append(p.rows, paneRow{kind: rowKind(kind), text: text})
-			}
+	for _, note := range p.notes {
+		for _, text := range wrap(note.text, p.width-2) {
+			p.rows = append(p.rows, paneRow{kind: note.kind, text: text})
 		}
 	}
 	highest := 100
@@ -124,7 +151,7 @@ func (p *pane) scroll(by int) {
 
 // reveal makes a piece the current one, and shows as much of it as fits.
 func (p *pane) reveal(piece int) (exists bool) {
-	if piece < 0 || piece >= len(p.pieces) {
+	if piece < 0 || piece >= len(p.lines) {
 		return false
 	}
 	if p.current, p.top = piece, min(max(p.top, p.starts[piece+1]-p.height), p.starts[piece]); piece == 0 {
@@ -138,7 +165,7 @@ const scrollStep = 3
 
 // down scrolls through the current piece, and then goes to the next.
 func (p *pane) down() {
-	if len(p.pieces) == 0 || p.starts[p.current+1] > p.top+p.height {
+	if len(p.lines) == 0 || p.starts[p.current+1] > p.top+p.height {
 		p.scroll(scrollStep)
 	} else {
 		p.reveal(p.current + 1)

@@ -30,6 +30,8 @@ type Options struct {
 	Env []control.Path
 	// Reader completes the hints about a session.
 	Reader func(session string) hint.Reader
+	// DescribeGit words the git state of a status.
+	DescribeGit func(session string, status control.Status) string
 	// DescribeCommit words the result of a commit.
 	DescribeCommit func(session string, result control.CommitResult) string
 }
@@ -55,6 +57,8 @@ type model struct {
 	*source
 	tree tree
 	pane pane
+	// series takes the place of the tree while it is open.
+	series *series
 
 	width, height int
 	profile       colorprofile.Profile
@@ -98,7 +102,7 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.theme = themeFor(m.profile, m.background)
 	}
 	m.layOut()
-	return m, tea.Batch(next, m.refresh(), m.load())
+	return m, tea.Batch(next, m.refresh(), m.load(), m.listSeries(), m.loadPatch())
 }
 
 // open starts afresh on a session, compared with a checkpoint unless that is empty.
@@ -106,10 +110,11 @@ func (m *model) open(session, checkpoint string) {
 	next := newSource(m.ctx, session, checkpoint)
 	if m.source != nil {
 		if m.stop(); session == m.session {
-			next.marks = m.marks
+			next.marks, next.leaveGit = m.marks, m.leaveGit
 		}
 	}
 	m.source, m.tree, m.pane, m.inPane = next, tree{closed: map[string]bool{}}, pane{}, false
+	m.series = nil
 }
 
 // fail shows an error. Without a daemon, or a session to show, it ends the review.

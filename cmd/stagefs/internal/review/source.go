@@ -32,6 +32,10 @@ type source struct {
 	status control.Status
 	files  map[control.Path]loaded
 	marks  marks
+	// leaveGit keeps the git state staged even if every file is accepted.
+	leaveGit bool
+	// gitAccepted only shows a mark on the commits where there is no file to bear one.
+	gitAccepted bool
 
 	listed, following bool
 	// outdated asks for a refresh. One refresh and one load are under way at a time.
@@ -110,7 +114,16 @@ func (s *source) list(client *control.Client, serial int) (control.Status, error
 }
 
 func (m *model) take(status control.Status) {
+	onlyGit := !m.listed && status.GitPending && len(status.Changes) == 0
+	if m.dialog != nil && m.dialog.aboutGit && status.Digest != m.status.Digest {
+		m.dialog, m.notice = nil, "The session has changed; look at it again"
+	}
 	m.status, m.listed = status, true
+	if m.series != nil {
+		m.series.outdated = true
+	} else if onlyGit {
+		m.toggleSeries(commitSeries{})
+	}
 	if m.checkpoint == "" {
 		if dropped := m.marks.dropStale(status.Changes); len(dropped) > 0 {
 			m.notice = dropped[0].Display() + " has changed since you marked it; look at it again"
@@ -129,7 +142,10 @@ func (m *model) follow() tea.Cmd {
 		return nil
 	}
 	s.following = true
-	types := []string{control.FilesChanged{}.EventType(), control.SessionCommitted{}.EventType(), control.SessionPending{}.EventType()}
+	types := []string{
+		control.FilesChanged{}.EventType(), control.GitChanged{}.EventType(),
+		control.SessionCommitted{}.EventType(), control.SessionPending{}.EventType(),
+	}
 	var heard func(*control.Subscription, error) tea.Msg
 	heard = func(events *control.Subscription, err error) tea.Msg {
 		return m.forSource(s, func() tea.Cmd {

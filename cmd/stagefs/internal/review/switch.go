@@ -69,6 +69,12 @@ func (m *model) chooseCheckpoint() tea.Cmd {
 				label := strings.Join(strings.Fields(entry.Label), " ")
 				if label != "" {
 					label = "before " + label
+				} else if entry.After != "" {
+					label = "after " + strings.Join(strings.Fields(entry.After), " ")
+				}
+				// Nothing has changed since the end of the last run, as a rule, so the cursor starts below that.
+				if len(ids) == 1 && history.Entries[0].After != "" && history.Entries[0].Label == "" {
+					d.at = 1
 				}
 				ids = append(ids, strconv.FormatUint(entry.ID, 10))
 				d.lines = append(d.lines, fmt.Sprintf("%3d  %s  %s", entry.ID, entry.Time.Local().Format(time.DateTime), cmp.Or(entry.Name, label)))

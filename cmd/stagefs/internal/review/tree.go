@@ -163,7 +163,10 @@ func (t *tree) closeOrAscend() {
 	}
 }
 
-func (t *tree) scroll(height int) {
+func (t *tree) scroll(height int) { t.top = scrolled(t.top, t.cursor, len(t.rows), height) }
+
+// scrolled returns the first row to show of a list, so that the cursor keeps clear of the edges.
+func scrolled(top, cursor, rows, height int) int {
 	margin := min(2, height/4)
-	t.top = max(0, min(max(t.top, t.cursor+margin-height+1), t.cursor-margin, len(t.rows)-height))
+	return max(0, min(max(top, cursor+margin-height+1), cursor-margin, rows-height))
 }

@@ -36,6 +36,10 @@ func (m *model) bodyHeight() int { return max(2, m.height-2) }
 
 // layOut makes the tree and the pane agree with the cursor and the screen.
 func (m *model) layOut() {
+	if m.series != nil {
+		m.layOutSeries()
+		return
+	}
 	m.tree.scroll(m.bodyHeight())
 	change := m.tree.selected().change
 	m.inPane = m.inPane && change != nil
@@ -43,8 +47,13 @@ func (m *model) layOut() {
 		m.pane = pane{query: m.pane.query}
 		return
 	}
+	m.pane.show(*change, m.files[change.Path].file, m.paneWidth(), m.bodyHeight()-1)
+}
+
+// paneWidth is what the pane has, or would have if it were shown.
+func (m *model) paneWidth() int {
 	_, width := m.widths()
-	m.pane.show(*change, m.files[change.Path].file, max(leastWidth, cmp.Or(width, m.width)), m.bodyHeight()-1)
+	return max(leastWidth, cmp.Or(width, m.width))
 }
 
 // View implements tea.Model.
@@ -62,20 +71,24 @@ func (m *model) View() tea.View {
 
 func (m *model) body() []string {
 	rows := make([]string, m.bodyHeight())
+	count, drawList, drawDiff := len(m.tree.rows), m.drawTree, m.drawPane
+	if m.series != nil {
+		count, drawList, drawDiff = len(m.series.entries), m.drawSeries, m.drawEntry
+	}
 	switch {
 	case m.dialog != nil:
 		copy(rows, m.dialog.draw(m.theme, m.width, len(rows)))
-	case len(m.tree.rows) == 0:
+	case count == 0:
 		message := m.emptiness()
 		rows[(len(rows)-1)/2] = fit(strings.Repeat(" ", max(0, m.width-ansi.StringWidth(message))/2)+m.theme.dim.Apply(message), m.width)
 	default:
 		left, right := m.widths()
 		list, diff, border := make([]string, len(rows)), make([]string, len(rows)), ""
 		if left > 0 {
-			copy(list, m.drawTree(left))
+			copy(list, drawList(left))
 		}
 		if right > 0 {
-			copy(diff, m.drawPane(right))
+			copy(diff, drawDiff(right))
 		}
 		if left > 0 && right > 0 {
 			border = m.theme.dim.Apply("│")
@@ -89,6 +102,8 @@ func (m *model) body() []string {
 
 func (m *model) emptiness() string {
 	switch {
+	case m.series != nil:
+		return m.series.whyNone
 	case !m.listed:
 		return "Loading…"
 	case len(m.tree.all) > 0:
@@ -98,7 +113,7 @@ func (m *model) emptiness() string {
 	case m.status.Mode == control.Immediate:
 		return "This session is in immediate mode, and stages nothing."
 	case m.status.GitPending:
-		return m.Reader(m.session).Complete("No changed files. `stagefs commit` lands the session's git state.")
+		return "No changed files. L shows the git state, and c lands it."
 	default:
 		return "No changes. New ones show here as they are made."
 	}
@@ -141,8 +156,9 @@ func (m *model) header() string {
 	if conflicts > 0 {
 		left.add(t.red.With(display.Bold), "  "+display.Count(conflicts, "conflict"))
 	}
-	if m.status.GitPending {
-		left.add(t.dim, "  + git state")
+	m.addGitState(&left)
+	if m.series != nil {
+		left.add(t.accent, "  ▸ "+m.series.kind.name())
 	}
 	if m.tree.filter != "" {
 		left.add(t.yellow, "  /"+display.Harmless(m.tree.filter))
@@ -182,12 +198,18 @@ func (m *model) footer() string {
 		left.add(t.yellow, " "+strings.ReplaceAll(display.Harmless(m.notice), "\n", " "))
 	default:
 		switch hints(&right, "? keys"); {
+		case m.series != nil:
+			hints(&left, append(m.series.kind.hints(), "tab list/patch", "/ search", "q quit")...)
 		case m.checkpoint != "":
 			hints(&left, "C back to the changes", "tab tree/diff", "/ search", "q quit")
 		case m.inPane:
 			hints(&left, "a accept hunk", "d discard", "s skip", "x split", "c apply", "tab files", "e edit", "/ search", "q quit")
 		default:
-			hints(&left, "a accept", "d discard", "s skip", "enter hunks", "c apply", "q quit", "e edit", "/ search")
+			hints(&left, "a accept", "d discard", "s skip", "enter hunks", "c apply")
+			if m.status.GitPending {
+				hints(&left, "L commits")
+			}
+			hints(&left, "q quit", "e edit", "/ search")
 		}
 	}
 	return left.against(right, m.width)

@@ -14,15 +14,13 @@ import (
 )
 
 func (m *model) drawPane(width int) []string {
-	t, r, p := m.theme, m.tree.selected(), &m.pane
+	t, r := m.theme, m.tree.selected()
 	if r.change == nil {
 		return m.drawSummary(r)
 	}
 	var title, amount strip
-	if m.addAmount(&amount, r); len(p.rows) > p.height {
-		amount.add(t.dim, fmt.Sprintf("  %d%%", 100*(p.top+len(p.visible()))/len(p.rows)))
-	}
-	amount.add("", " ")
+	m.addAmount(&amount, r)
+	m.addPosition(&amount)
 	_, style := m.letter(r.change)
 	title.add(style, " "+string(m.kindOf(r.change))+" ")
 	title.add(display.Bold, keepEnd(display.Name(*r.change), width-ansi.StringWidth(title.text+amount.text)))
@@ -32,6 +30,19 @@ func (m *model) drawPane(width int) []string {
 			drawn = append(drawn, " "+t.red.Apply(text))
 		}
 	}
+	return append(drawn, m.drawRows(width)...)
+}
+
+// addPosition says how far down a long diff the pane is.
+func (m *model) addPosition(s *strip) {
+	if p := &m.pane; len(p.rows) > p.height {
+		s.add(m.theme.dim, fmt.Sprintf("  %d%%", 100*(p.top+len(p.visible()))/len(p.rows)))
+	}
+	s.add("", " ")
+}
+
+func (m *model) drawRows(width int) (drawn []string) {
+	t, p := m.theme, &m.pane
 	for i, row := range p.visible() {
 		bar := " "
 		if m.inPane && row.piece == p.current && row.kind >= headingRow {
@@ -42,6 +53,8 @@ func (m *model) drawPane(width int) []string {
 			drawn = append(drawn, bar+t.red.With(display.Bold).Apply(row.text))
 		case factRow:
 			drawn = append(drawn, bar+t.yellow.Apply(row.text))
+		case textRow:
+			drawn = append(drawn, bar+row.text)
 		case headingRow:
 			drawn = append(drawn, bar+m.drawHeading(row.piece, width-1))
 		case noNewlineRow:
@@ -84,6 +97,9 @@ func (m *model) drawHeading(index, width int) string {
 	style := t.dim
 	if m.inPane && index == p.current {
 		style = t.accent
+	}
+	if p.patch != nil {
+		return m.drawSectionHeading(index, width, style)
 	}
 	label := fmt.Sprintf("── %d of %d ", index+1, len(p.pieces))
 	if p.pieces[index].IsMode() {

@@ -13,12 +13,7 @@ import (
 func (m *model) drawTree(width int) (drawn []string) {
 	t := m.theme
 	for i := m.tree.top; i < min(len(m.tree.rows), m.tree.top+m.bodyHeight()); i++ {
-		r, background := m.tree.rows[i], display.Style("")
-		if i == m.tree.cursor && m.inPane {
-			background = t.idleCursor
-		} else if i == m.tree.cursor {
-			background = t.cursor
-		}
+		r, background := m.tree.rows[i], m.rowBackground(i == m.tree.cursor)
 		left, right := strip{background: background}, strip{background: background}
 		symbol, style := t.symbol(m.verdictsOf(r))
 		left.add(style, symbol+" "+strings.Repeat("  ", min(r.depth, width/8)))
@@ -49,6 +44,17 @@ func (m *model) drawTree(width int) (drawn []string) {
 	return drawn
 }
 
+func (m *model) rowBackground(selected bool) display.Style {
+	switch {
+	case !selected:
+		return ""
+	case m.inPane:
+		return m.theme.idleCursor
+	default:
+		return m.theme.cursor
+	}
+}
+
 // verdictsOf leaves out, for a directory, what accepting it would leave out.
 func (m *model) verdictsOf(r row) (set verdict) {
 	if len(m.marks) == 0 || m.checkpoint != "" {
@@ -68,7 +74,7 @@ func (m *model) verdictsOf(r row) (set verdict) {
 // takes reports whether accepting the row accepts a change that it covers. As on the command line,
 // ignored and guarded changes must be named.
 func (r row) takes(change *control.Change) bool {
-	return change == r.change || !change.Ignored && !change.Guarded
+	return change == r.change || !needsName(*change)
 }
 
 func (m *model) letter(change *control.Change) (string, display.Style) {
