@@ -84,7 +84,7 @@ test-agents:
 
 # The tests that run briefly in `make test`, for long and with fresh seeds.
 soak:
-	STAGEFS_SOAK=1 RAPID_CHECKS=$(or $(RAPID_CHECKS),300) $(MAKE) test PKG=./cmd/stagefs RACE=1 TESTFLAGS='-v -timeout 4h' \
+	STAGEFS_SOAK=1 RAPID_CHECKS=$(or $(RAPID_CHECKS),300) $(MAKE) test PKG='./overlaystore ./cmd/stagefs' RACE=1 TESTFLAGS='-v -timeout 4h' \
 		RUN='TestSoak|TestModel|TestRandomKillsLeaveAllOrNothing|TestPowerLoss'
 
 # `make bench BENCHFLAGS=-h` lists the options.

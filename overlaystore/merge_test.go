@@ -127,3 +127,14 @@ func TestUndoMergesWithLaterEditsOrRefuses(t *testing.T) {
 	p.commit()
 	p.wantReal("f=" + bothChanged)
 }
+
+func TestAnEditThatKeepsSizeAndTimeIsSeen(t *testing.T) {
+	t.Parallel()
+	const edit = "cp -p f ../old; printf X 1<> f; touch -r ../old f"
+	p := newProject(t, "write f a\n")
+	p.stage("write f 1\n")
+	p.failPoint = onHit("swap", 1, func() error { p.sh(edit); return nil })
+	p.wantRefusal(p.tryCommit(), overlaystore.ErrConflict, "changed in the real tree just now")
+	p.wantRefusal(p.tryCommit(), overlaystore.ErrConflict, "line 1")
+	p.wantReal("f=X\n")
+}

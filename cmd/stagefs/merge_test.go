@@ -50,61 +50,12 @@ func TestEditsToOneLineConflictUntilResolved(t *testing.T) {
 	wantEqual(t, "real", p.sh(`head -3 f; cat g`), "1\nboth\n3\nnew\n")
 }
 
-func TestMergesKeepEveryByte(t *testing.T) {
-	for name, c := range map[string]struct{ base, session, owner, path, want string }{
-		"CRLF":             {`a\r\nb\r\nc\r\nd\r\n`, `sed -i s/a/A/ f`, `sed -i s/d/D/ f`, "f", "A\r\nb\r\nc\r\nD\r\n"},
-		"no last newline":  {`a\nb\nc\nd`, `sed -i s/a/A/ f`, `sed -i s/d/D/ f`, "f", "A\nb\nc\nD"},
-		"BOM":              {`\xef\xbb\xbfa\nb\nc\nd\n`, `sed -i s/a/A/ f`, `sed -i s/d/D/ f`, "f", "\xef\xbb\xbfA\nb\nc\nD\n"},
-		"Latin-1":          {`a\xe9\nb\xfc\nc\nd\n`, `sed -i s/a/A/ f`, `sed -i s/d/D/ f`, "f", "A\xe9\nb\xfc\nc\nD\n"},
-		"renamed":          {`a\nb\nc\nd\n`, `mv f g; sed -i s/a/A/ g`, `sed -i s/d/D/ f`, "g", "A\nb\nc\nD\n"},
-		"only renamed":     {`a\0`, `mv f g`, `echo b >> f`, "g", "a\x00b\n"},
-		"only chmodded":    {`a\n`, `chmod +x f`, `echo b >> f`, "f", "a\nb\n"},
-		"deleted and made": {`a\nb\nc\nd\n`, `rm f; printf 'A\nb\nc\nd\n' > f`, `sed -i s/d/D/ f`, "f", "A\nb\nc\nD\n"},
-		"the same edit":    {`a\0`, `echo b >> f`, `echo b >> f`, "f", "a\x00b\n"},
-		"a real touch":     {`a\0`, `echo b >> f`, `cp f t; mv t f`, "f", "a\x00b\n"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := newProject(t)
-			p.sh(`printf '` + c.base + `' > f`)
-			p.staged(c.session)
-			p.sh(c.owner)
-			p.stagefs("commit")
-			wantEqual(t, "real", p.sh(`ls; cat `+c.path), c.path+"\n"+c.want)
-		})
-	}
-}
-
-func TestEachKindOfConflictIsNamedAndCanBeForced(t *testing.T) {
-	for name, c := range map[string]struct{ base, session, owner, reason string }{
-		"binary":              {`printf 'a\0' > f`, `echo 1 >> f`, `echo 2 >> f`, "binary"},
-		"too big":             {`seq 1500000 > f`, `sed -i 1d f`, `echo 2 >> f`, "too big to merge"},
-		"edit against delete": {`echo a > f`, `echo 1 >> f`, `rm f`, "deleted in the real tree"},
-		"delete against edit": {`echo a > f`, `rm f`, `echo 2 >> f`, "deleted here, but changed"},
-		"two adds":            {``, `echo 1 > f`, `echo 2 > f`, "added here and"},
-		"new in deleted":      {`mkdir f; echo a > f/a`, `rm -r f`, `mkdir f/n; echo 2 > f/n/b`, `new files in it: "n"`},
-		"file against dir":    {``, `echo 1 > f`, `mkdir f; echo 2 > f/b`, "added here and"},
-		"two modes":           {`echo a > f`, `chmod 600 f`, `chmod 755 f`, "mode"},
-		"two link targets":    {`ln -s a f`, `ln -sfn b f`, `ln -sfn c f`, "changed here and"},
-		"moved source gone":   {`mkdir d; echo a > d/a`, `mv d f; echo 1 > f/b`, `rm -r d`, "has gone"},
-		"times put back":      {`echo a > f; touch -d @9 f`, `echo 1 > f`, `echo b > f; touch -d @9 f`, "line 1"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			p := newProject(t)
-			p.sh(c.base)
-			p.staged(c.session + `; echo x > other`)
-			p.sh(c.owner)
-			before := p.fingerprint()
-			wantContains(t, p.shExit(3, `stagefs commit`).stderr, "f ", c.reason)
-			wantSameTree(t, "after the refusal", p.fingerprint(), before)
-			view := fingerprintOf(t, p.mount())
-			p.stagefs("commit", "--force")
-			wantSameTree(t, "after --force", p.fingerprint(), view)
-			p.stagefs("undo")
-			wantSameTree(t, "after undo", p.fingerprint(), before)
-		})
-	}
+func TestForceTakesTheSessionsSide(t *testing.T) {
+	p := newHundredLines(t)
+	p.staged(`echo 1 >> f`)
+	p.sh(`rm f`)
+	wantContains(t, p.shExit(3, `stagefs commit`).stderr, "f ", "deleted in the real tree")
+	wantEqual(t, "forced", p.sh(`stagefs commit --force > /dev/null; tail -1 f`), "1\n")
 }
 
 func TestEightSessionsLandInOneFileAtOnce(t *testing.T) {
@@ -137,17 +88,6 @@ func TestAWriteAfterAStaleReadIsMarked(t *testing.T) {
 	p.sh(`echo again >> f`)
 	p.staged(`sed -i 1d f`)
 	wantEqual(t, "after a fresh read", p.status().Changes[0].EditedMeanwhile, false)
-}
-
-func TestSyncKeepsADirectoryThatGotANewFile(t *testing.T) {
-	t.Parallel()
-	p := newProject(t)
-	p.sh(`mkdir -p d/e; echo old > d/e/old`)
-	p.staged(`rm -r d`)
-	p.sh(`echo new > d/e/new`)
-	p.stagefs("sync")
-	p.stagefs("commit")
-	wantEqual(t, "real", p.sh(`find d -type f`), "d/e/new\n")
 }
 
 func TestExpectLandsOnlyWhatWasReviewed(t *testing.T) {

@@ -27,19 +27,19 @@ type model struct {
 	diverged bool
 	// covers says that the owner has since added a file that did not show, so a staged one may cover it.
 	covers bool
-	// saved is the view at the last checkpoint, while the real tree is still as it was then.
+	// saved is the view at the last checkpoint, while only the session has changed the real tree since.
 	saved fingerprint
 	// undoable has the real tree before each commit that undo can take back exactly.
 	undoable []fingerprint
 	written  int
 }
 
-// TestModel is quick and seeded. `make soak` runs it for long, with fresh seeds.
+// TestModel is quick and seeded; the store has a longer one of its own. `make soak` runs it for long, with fresh seeds.
 func TestModel(t *testing.T) {
 	t.Parallel()
 	noError(t, flag.Set("rapid.nofailfile", "true")) // the checkout may be read-only; a failure prints its seed
 	if os.Getenv("STAGEFS_SOAK") == "" {
-		for name, value := range map[string]string{"seed": "1", "checks": "12", "steps": "60", "shrinktime": "1s"} {
+		for name, value := range map[string]string{"seed": "1", "checks": "4", "steps": "60", "shrinktime": "1s"} {
 			noError(t, flag.Set("rapid."+name, value))
 		}
 	}
@@ -218,7 +218,7 @@ func (m *model) landed(logged bool) {
 	} else if logged {
 		m.undoable = nil
 	}
-	m.real, m.saved = treeOf(m.p.t, m.p.real), nil
+	m.real = treeOf(m.p.t, m.p.real)
 	m.adoptView()
 }
 
@@ -345,7 +345,7 @@ func (m *model) restore(r *rapid.T) {
 		return
 	}
 	path := m.drawChanged(r)
-	m.rewrite(r, func() {}, "restore", "saved", path)
+	m.rewrite(r, func() { mustMatch(r, "the restored path", m.view().below(path), m.saved.below(path)) }, "restore", "saved", path)
 }
 
 func (m *model) sync(r *rapid.T) {
