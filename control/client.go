@@ -69,12 +69,28 @@ func call[Result, Params any](ctx context.Context, c *Client, method string, par
 	if len(encoded)+len(method)+envelope > MaxLineBytes {
 		return result, NewError(TooLarge, "the request is longer than the limit of 16 MiB", "")
 	}
-	response, err := c.rpc.Call(ctx, method, json.RawMessage(encoded))
+	response, err := c.exchange(ctx, method, encoded)
 	if err != nil {
-		return result, callError(ctx, err)
+		return result, err
 	}
 	err = response.UnmarshalResult(&result)
 	return result, err
+}
+
+func (c *Client) exchange(ctx context.Context, method string, params json.RawMessage) (*jrpc2.Response, error) {
+	ended := func(err error) error { return err }
+	if listener := c.lines.listener.Load(); listener != nil && listener.Calling != nil {
+		ended = listener.Calling(method, func() {
+			if id := c.lines.latest.Load(); id != nil {
+				_ = c.rpc.Notify(ctx, "cancel", CancelParams{ID: *id}) // fails only if the call does too
+			}
+		})
+	}
+	response, err := c.rpc.Call(ctx, method, params)
+	if err != nil {
+		err = callError(ctx, err)
+	}
+	return response, ended(err)
 }
 
 func callError(ctx context.Context, err error) error {

@@ -12,6 +12,8 @@ type CompareParams struct {
 	Ignored bool `json:"ignored,omitempty"`
 	// Stat leaves the patch out.
 	Stat bool `json:"stat,omitempty"`
+	// Stream is as in DiffParams.
+	Stream bool `json:"stream,omitempty"`
 }
 
 // Compare calls session.compare.

@@ -24,6 +24,8 @@ type Capabilities struct {
 	Methods  List[string] `json:"methods"`
 	Limits   Limits       `json:"limits"`
 	Supports Supports     `json:"supports"`
+	// StreamedPatches is DiffParams.Stream, which the daemon of the first release lacks.
+	StreamedPatches bool `json:"streamed_patches"`
 	// Tools is set only if CapabilitiesParams asks for it.
 	Tools []Tool `json:"tools,omitempty"`
 }

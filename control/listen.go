@@ -11,7 +11,7 @@ import (
 )
 
 // Listener handles what the daemon sends of its own accord. Any field may be nil. Apart from a
-// terminal's output and exit, the daemon sends only what ConfigureHost asked for.
+// terminal's output and exit, and a streamed patch, the daemon sends only what ConfigureHost asked for.
 type Listener struct {
 	// These are called one at a time and in order, before any later reply is seen. So they must not
 	// wait for a call on the same Client.
@@ -19,8 +19,13 @@ type Listener struct {
 	Exit     func(Exit)
 	Progress func(Progress)
 	Log      func(LogMessage)
+	Patch    func(PatchPart)
 	// Permit answers session.request_permission, and may make calls. Without it, all is refused.
 	Permit func(context.Context, PermissionRequest) Permission
+	// Calling is told as each call begins, and its error goes through ended. Unlike the end of its
+	// context, cancel lets the call wait to hear whether it was stopped in time. It cancels the client's
+	// latest call, so it is for a client that makes one at a time.
+	Calling func(method string, cancel func()) (ended func(error) error)
 }
 
 // Listen replaces the client's Listener.
@@ -30,6 +35,17 @@ func (c *Client) Listen(listener Listener) { c.lines.listener.Store(&listener) }
 type listeningChannel struct {
 	channel.Channel
 	listener atomic.Pointer[Listener]
+	// latest is the ID of the last call that was sent.
+	latest atomic.Pointer[json.RawMessage]
+}
+
+func (l *listeningChannel) Send(message []byte) error {
+	if rest, hasID := bytes.CutPrefix(message, []byte(`{"jsonrpc":"2.0","id":`)); hasID {
+		if id, rest, _ := bytes.Cut(rest, []byte(",")); bytes.HasPrefix(rest, []byte(`"method":`)) {
+			l.latest.Store(new(json.RawMessage(bytes.Clone(id))))
+		}
+	}
+	return l.Channel.Send(message)
 }
 
 func (l *listeningChannel) Recv() ([]byte, error) {
@@ -51,6 +67,8 @@ func (l *listeningChannel) Recv() ([]byte, error) {
 			deliver(listener.Exit, note.Params)
 		case "progress":
 			deliver(listener.Progress, note.Params)
+		case "patch":
+			deliver(listener.Patch, note.Params)
 		case "log":
 			deliver(listener.Log, note.Params)
 		}

@@ -17,7 +17,9 @@ type Session struct {
 	Created time.Time `json:"created"`
 	// DiskBytes is the size of its staged content, without history.
 	DiskBytes int64 `json:"disk_bytes"`
-	Runs      int   `json:"runs"`
+	// HistoryBytes is the size of the content that only its history has.
+	HistoryBytes int64 `json:"history_bytes"`
+	Runs         int   `json:"runs"`
 	// Mount is empty unless the session is mounted.
 	Mount Path `json:"mount"`
 }

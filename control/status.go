@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 )
 
 // StatusParams are the parameters of session.status.
@@ -101,6 +102,16 @@ type DiffParams struct {
 	Commit  string `json:"commit,omitempty"`
 	// Stat leaves the patch out.
 	Stat bool `json:"stat,omitempty"`
+	// Stream sends the patch to Listener.Patch as it is made, and leaves it out of the result.
+	Stream bool `json:"stream,omitempty"`
+}
+
+// PatchPart is a patch notification: the next bytes of the patch that a call streams. No character is
+// split between two, so the whole is UTF-8 if each of them is.
+type PatchPart struct {
+	ID       json.RawMessage `json:"id"`
+	Data     string          `json:"data"`
+	Encoding Encoding        `json:"encoding"`
 }
 
 // Encoding says how bytes travel in a JSON string.

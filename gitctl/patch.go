@@ -23,6 +23,8 @@ const maxPatchBytes = 1023 << 20
 type PatchOptions struct {
 	// StatOnly leaves Text empty.
 	StatOnly bool
+	// To, if set, is given the text as it is made, and Text stays empty.
+	To io.Writer
 }
 
 // Patch is a set of changes in git's format.
@@ -43,6 +45,10 @@ type FileStat struct {
 // directory, so those come first, as comments: hooks and configuration in full, and one line for a
 // repository that is new as a whole.
 func (w *Workspace) Patch(ctx context.Context, diffs []overlaystore.FileDiff, options PatchOptions) (Patch, error) {
+	diffs, err := withStandIns(ctx, diffs, options.StatOnly)
+	if err != nil {
+		return Patch{}, err
+	}
 	var text bytes.Buffer
 	var ordinary, guarded []overlaystore.FileDiff
 	mentioned := map[string]bool{}
@@ -66,8 +72,6 @@ func (w *Workspace) Patch(ctx context.Context, diffs []overlaystore.FileDiff, op
 	if options.StatOnly {
 		readable, complete = patch.StatOnly, patch.StatOnly
 		text.Reset()
-	} else if err := checkSizes(diffs); err != nil {
-		return Patch{}, err
 	}
 	var comment strings.Builder
 	files, err := w.diff(ctx, guarded, readable, &comment)
@@ -81,7 +85,14 @@ func (w *Workspace) Patch(ctx context.Context, diffs []overlaystore.FileDiff, op
 	for line := range strings.Lines(reveal(comment.String())) {
 		text.WriteString("# " + line)
 	}
-	more, err := w.diff(ctx, ordinary, complete, &text)
+	var rest io.Writer = &text
+	if options.To != nil {
+		if _, err := text.WriteTo(options.To); err != nil {
+			return Patch{}, err
+		}
+		rest = options.To
+	}
+	more, err := w.diff(ctx, ordinary, complete, rest)
 	if err != nil {
 		return Patch{}, err
 	}
@@ -127,31 +138,6 @@ func enclosingGitDir(file string) (string, bool) {
 func isGitmodulesLink(diff overlaystore.FileDiff) bool {
 	isLink := func(v *overlaystore.Version) bool { return v != nil && v.Mode&fs.ModeSymlink != 0 }
 	return path.Base(diff.Path) == ".gitmodules" && (isLink(diff.Old) || isLink(diff.New))
-}
-
-// checkSizes refuses at once a file that cannot fit. One that keeps its size may only have been
-// renamed or made executable, which takes a few lines.
-func checkSizes(diffs []overlaystore.FileDiff) error {
-	surplus := map[int64]int{}
-	for _, diff := range diffs {
-		if diff.Old != nil {
-			surplus[diff.Old.Size]--
-		}
-		if diff.New != nil {
-			surplus[diff.New.Size]++
-		}
-	}
-	var failures []overlaystore.Failure
-	tooLarge := func(v *overlaystore.Version) bool { return v != nil && v.Size > maxPatchBytes && surplus[v.Size] != 0 }
-	for _, diff := range diffs {
-		if tooLarge(diff.Old) || tooLarge(diff.New) {
-			failures = append(failures, overlaystore.Failure{Path: diff.Path, Reason: "too large for a patch"})
-		}
-	}
-	if failures != nil {
-		return errPatchTooLarge(failures)
-	}
-	return nil
 }
 
 func errPatchTooLarge(failures []overlaystore.Failure) error {

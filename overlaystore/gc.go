@@ -55,6 +55,7 @@ type GCOptions struct {
 //
 // The store does the same by itself, for the history that its Retention lets go.
 func (s *Store) GC(ctx context.Context, options GCOptions) (GCResult, error) {
+	ctx = progress.Without(ctx, "wait") // waiting for each session is a part of "mark"
 	progress.Report(ctx, "mark", 0, 0)
 	if err := s.collecting.take(ctx); err != nil {
 		return GCResult{}, err

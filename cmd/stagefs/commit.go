@@ -38,9 +38,7 @@ func (a *app) commitCommand() *cobra.Command {
 				params.Paths, params.Ignored = nil, false
 			}
 			params.Env = environment()
-			erase := a.showProgress(command.Context(), t)
 			result, err := t.Commit(command.Context(), params)
-			erase()
 			if err != nil {
 				return err
 			}

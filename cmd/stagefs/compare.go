@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"stagefs/control"
@@ -27,11 +29,10 @@ func (a *app) compareCommand() *cobra.Command {
 		if params.Paths, err = t.paths(args[2:]); err != nil {
 			return err
 		}
-		diff, err := t.Compare(command.Context(), params)
-		if err != nil {
-			return err
-		}
-		return a.reportDiff(t, look, diff)
+		return a.reportDiff(command.Context(), t, look, func(ctx context.Context, stream bool) (control.Diff, error) {
+			params.Stream = stream
+			return t.Compare(ctx, params)
+		})
 	}
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "include their changes to what git ignores")
 	return command

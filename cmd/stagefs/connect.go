@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"stagefs/control"
 	"stagefs/control/daemon"
@@ -14,6 +15,8 @@ type target struct {
 	daemon.Connection
 	place   daemon.Place
 	session string
+	// patch takes the patch that a call is streaming.
+	patch atomic.Pointer[patchSink]
 }
 
 // connect finds the workspace and the session, and starts the daemon if need be. The connection
@@ -31,6 +34,9 @@ func (a *app) connect(ctx context.Context) (*target, error) {
 	reached := &target{Connection: conn, place: place, session: cmp.Or(a.session, place.Session)}
 	if err := a.showNotices(ctx, reached); err != nil {
 		return nil, err
+	}
+	if !a.ownsSignals {
+		a.attend(ctx, reached)
 	}
 	return reached, nil
 }

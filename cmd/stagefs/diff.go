@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"fmt"
-	"io"
+	"os"
 	"strings"
 	"unicode/utf8"
 
@@ -32,11 +34,10 @@ func (a *app) diffCommand() *cobra.Command {
 		if params.Paths, err = t.paths(args); err != nil {
 			return err
 		}
-		diff, err := t.Diff(command.Context(), params)
-		if err != nil {
-			return err
-		}
-		return a.reportDiff(t, look, diff)
+		return a.reportDiff(command.Context(), t, look, func(ctx context.Context, stream bool) (control.Diff, error) {
+			params.Stream = stream
+			return t.Diff(ctx, params)
+		})
 	}
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "include what git ignores")
 	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint `ID` or name")
@@ -46,33 +47,52 @@ func (a *app) diffCommand() *cobra.Command {
 	return command
 }
 
-func (a *app) reportDiff(t *target, look *listing, diff control.Diff) (err error) {
-	switch {
-	case look.nameOnly:
-		err = reportPaged(a, t, look, diff, func(p *page) {
-			for _, file := range diff.Files {
-				p.linef("%s", file.Path.Display())
-			}
-		})
-	case look.stat || a.json:
-		err = reportPaged(a, t, look, diff, func(p *page) { describeStat(p, diff.Files) })
-	default:
-		err = a.printPatch(t, diff, look.colour.appliesTo(a.stdout))
+// diffCall asks the daemon for a patch.
+type diffCall func(ctx context.Context, stream bool) (control.Diff, error)
+
+func (a *app) reportDiff(ctx context.Context, t *target, look *listing, call diffCall) error {
+	if !look.nameOnly && !look.stat {
+		changed, err := a.printPatch(ctx, t, look, call)
+		return look.finish(err, changed)
 	}
-	return look.finish(err, len(diff.Files) > 0 || diff.Patch != "")
+	diff, err := call(ctx, false)
+	if err != nil {
+		return err
+	}
+	err = reportPaged(a, t, look, diff, func(p *page) {
+		if look.stat {
+			describeStat(p, diff.Files)
+			return
+		}
+		for _, file := range diff.Files {
+			p.linef("%s", file.Path.Display())
+		}
+	})
+	return look.finish(err, len(diff.Files) > 0)
 }
 
-// printPatch writes the patch byte for byte, unless it is for people to read.
-func (a *app) printPatch(t *target, diff control.Diff, colour bool) error {
-	patch, err := diff.Bytes()
-	if err != nil || len(patch) == 0 {
-		return err
+// printPatch writes the patch byte for byte as it comes, unless it is JSON or for people to read.
+func (a *app) printPatch(ctx context.Context, t *target, look *listing, call diffCall) (changed bool, err error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	sink := &patchSink{out: a.stdout, stop: stop}
+	var spool *os.File
+	if a.json || look.colour.appliesTo(a.stdout) || isTerminal(a.stdout) {
+		if spool, err = newSpool(); err != nil {
+			return false, err
+		}
+		defer spool.Close()
+		sink.out = spool
 	}
-	if !colour && !isTerminal(a.stdout) {
-		_, err = a.stdout.Write(patch)
-		return err
+	t.patch.Store(sink)
+	diff, err := call(ctx, t.Offers.StreamedPatches)
+	if err == nil && diff.Patch != "" {
+		sink.take(control.PatchPart{Data: diff.Patch, Encoding: diff.Encoding})
 	}
-	return a.paged(t, func(out io.Writer) error { return display.WritePatch(out, string(patch), colour) })
+	if err = cmp.Or(sink.err, err); err == nil && spool != nil {
+		err = a.printSpooled(t, look, spool, sink, diff)
+	}
+	return len(diff.Files) > 0 || sink.bytes > 0, err
 }
 
 func describeStat(p *page, files []control.FileStat) {

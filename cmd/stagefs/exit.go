@@ -39,7 +39,11 @@ func (a *app) finish(err error) int {
 		failure.Remedy = a.reader().Complete(failure.Remedy)
 		_ = a.printJSON(failureReport{Error: failure, FailedPaths: failure.FailedPaths}) // stderr has it too
 	}
-	return a.complain(failure)
+	status := a.complain(failure)
+	if stopped, ok := errors.AsType[*interruption](err); ok {
+		return stopped.resend()
+	}
+	return status
 }
 
 // complain prints what happened and what to do next, and returns the exit status.

@@ -21,7 +21,8 @@ func (a *app) gcCommand() *cobra.Command {
 		Use:   "gc",
 		Short: "Drop old history, and free the content that nothing refers to",
 		Long: `Drop old history in every session, and free the content that nothing refers to.
-Pending changes are never dropped, and history only with --older-than or --keep.`,
+The daemon does this by itself, as the [history] settings say. --older-than and
+--keep drop more, what undo needs included. Pending changes are never dropped.`,
 		Example: `  stagefs gc --older-than 30d
   stagefs gc --keep 0 --named`,
 		Args: cobra.NoArgs,
@@ -34,9 +35,7 @@ Pending changes are never dropped, and history only with --older-than or --keep.
 			if err != nil {
 				return err
 			}
-			erase := a.showProgress(command.Context(), t)
 			freed, err := t.GC(command.Context(), params)
-			erase()
 			if err != nil {
 				return err
 			}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +16,8 @@ type app struct {
 	stdout, stderr io.Writer
 	// understood is set once cobra has accepted the command line. An earlier error is wrong usage.
 	understood bool
+	// ownsSignals is set for a command that sees to signals and to its terminal itself.
+	ownsSignals bool
 	// place is set once it has been found, and hintSession once the command has made a session.
 	place       *daemon.Place
 	hintSession string
@@ -82,6 +85,7 @@ func (a *app) rootCommand() *cobra.Command {
 				return err
 			}
 			a.understood = true
+			a.ownsSignals = slices.Contains([]string{"agent", "events", "review"}, command.Name())
 			return nil
 		},
 	}

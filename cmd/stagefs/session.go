@@ -31,7 +31,7 @@ func sessionNames(n int) cobra.PositionalArgs {
 func (a *app) sessionListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
-		Short:   "List the sessions, with their disk use and live runs",
+		Short:   "List the sessions, with the disk use of their changes and history, and live runs",
 		Example: "  stagefs session list",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -53,10 +53,11 @@ func describeSessions(p *page, sessions []control.Session) {
 		p.linef("No sessions. `stagefs shell` makes one, as does any run.")
 		return
 	}
-	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "RUNS", "MOUNT"}}
+	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "HISTORY", "RUNS", "MOUNT"}}
 	for _, session := range sessions {
 		rows = append(rows, []string{
-			session.Name, session.Mode, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), decimal(session.Runs), session.Mount.Display(),
+			session.Name, session.Mode, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), size(session.HistoryBytes),
+			decimal(session.Runs), session.Mount.Display(),
 		})
 	}
 	p.table(rows)

@@ -100,6 +100,7 @@ func (r *running) run(ctx context.Context) (err error) {
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
+	defer r.view.Session.Spare(r.result.Checkpoint)()
 	r.emit(control.WorkerUpdate, control.AgentEvent{State: control.TurnRunning, Checkpoint: r.result.Checkpoint})
 	r.warnOfSurroundings()
 

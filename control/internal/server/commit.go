@@ -52,8 +52,6 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	if err := c.choose(ctx, session, &selected, params.Select, (*hunks.File).With); err != nil {
 		return none, err
 	}
-	ctx, stopProgress := c.reportProgress(ctx)
-	defer stopProgress()
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
 	options.NoGit, options.WithGit = params.NoGit, params.Git
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {

@@ -27,5 +27,5 @@ func (c *conn) compareSessions(ctx context.Context, params control.CompareParams
 	if err != nil {
 		return none, err
 	}
-	return c.wirePatch(ctx, files, params.Stat)
+	return c.wirePatch(ctx, files, params.Stat, params.Stream)
 }

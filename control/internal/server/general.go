@@ -35,6 +35,7 @@ func (c *conn) capabilities(_ context.Context, params control.CapabilitiesParams
 	}
 	slices.Sort(offers.Methods)
 	c.describeMachine(&offers)
+	offers.StreamedPatches = true
 	if params.Tools && err == nil {
 		offers.Tools, err = c.describeTools(offers.Methods)
 	}

@@ -50,6 +50,8 @@ func handle[Params, Result any](name string, handler func(*conn, context.Context
 		if err := c.askPermission(ctx, name, encoded); err != nil {
 			return nil, err
 		}
+		ctx, stopProgress := c.reportProgress(ctx)
+		defer stopProgress()
 		return handler(c, ctx, params)
 	}}
 }

@@ -29,6 +29,8 @@ type run struct {
 	socket *endpoint
 	// reveal is nil if the run hides nothing.
 	reveal func()
+	// releaseCheckpoint lets the checkpoint before the run be thinned. It is nil if there is none.
+	releaseCheckpoint func()
 	// label is empty if the run took no checkpoint. revision is the session's just before that.
 	label    string
 	revision uint64
@@ -87,6 +89,7 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	if err != nil {
 		return control.Run{}, err
 	}
+	r.releaseCheckpoint = session.Spare(before.ID)
 	result := control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(r.lease.Dir),
 		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(unstaged),
@@ -151,6 +154,9 @@ func (s *Server) checkpointAfter(ctx context.Context, r *run) {
 }
 
 func (r *run) end(keep bool) {
+	if r.releaseCheckpoint != nil {
+		r.releaseCheckpoint()
+	}
 	r.stopHiding(keep)
 	r.lease.Release(keep)
 	switch {

@@ -83,9 +83,13 @@ func (c *conn) listSessions(context.Context, control.None) (control.Sessions, er
 	}
 	return control.Sessions{Sessions: convert(infos, func(info overlaystore.SessionInfo) control.Session {
 		mount := mounts[info.Name]
+		var historyBytes int64
+		if session, err := c.store.Session(info.Name); err == nil { // a damaged one is listed too
+			historyBytes = session.HistoryBytes()
+		}
 		return control.Session{
 			Name: info.Name, Created: info.Created, DiskBytes: info.DiskBytes, Runs: c.views.Runs(info.Name), Mount: mount.Path,
-			Mode: modeName(info.Immediate),
+			Mode: modeName(info.Immediate), HistoryBytes: historyBytes,
 		}
 	})}, err
 }

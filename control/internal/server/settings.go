@@ -7,6 +7,7 @@ import (
 	"stagefs/control"
 	"stagefs/control/internal/settings"
 	"stagefs/gitctl"
+	"stagefs/overlaystore"
 )
 
 func settingsMethods() []method {
@@ -27,6 +28,13 @@ func (s *Server) scratchRule() func(path string, isDir bool) bool {
 	}
 	rule, _ := gitctl.PatternRule(loaded.ScratchPatterns()) // Load has checked them
 	return rule
+}
+
+// retention reads the history settings. The user's file is found by the daemon's own environment.
+func (s *Server) retention() (overlaystore.Retention, error) {
+	loaded, err := s.loadSettings(os.Environ())
+	history := loaded.History
+	return overlaystore.Retention{MaxAge: history.MaxAge.Value(), MaxBytes: history.MaxSize.Value(), UndoAge: history.UndoAge.Value()}, err
 }
 
 func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) (control.RunSettings, error) {

@@ -1,10 +1,10 @@
 package server
 
 import (
+	"cmp"
 	"context"
-	"encoding/base64"
+	"slices"
 	"time"
-	"unicode/utf8"
 
 	"stagefs/control"
 	"stagefs/gitctl"
@@ -81,7 +81,15 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	}
 	if params.Commits || params.Commit != "" {
 		patch, err := c.patchOfCommits(ctx, session, selected.Paths, params)
-		return encodePatch(patch, params.Stat), err
+		if err == nil && params.Stream {
+			parts := c.streamPatch(ctx)
+			for part := range slices.Chunk(patch.Text, 64<<10) {
+				_, _ = parts.Write(part) // which never fails
+			}
+			parts.flush()
+			patch.Text = nil
+		}
+		return encodePatch(patch), err
 	}
 	var files []overlaystore.FileDiff
 	if params.From == "" {
@@ -95,28 +103,36 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	if err != nil {
 		return result, err
 	}
-	return c.wirePatch(ctx, files, params.Stat)
+	return c.wirePatch(ctx, files, params.Stat, params.Stream)
 }
 
-func (s *Server) wirePatch(ctx context.Context, files []overlaystore.FileDiff, statOnly bool) (control.Diff, error) {
-	patch, err := s.git.Patch(ctx, files, gitctl.PatchOptions{StatOnly: statOnly})
-	return encodePatch(patch, statOnly), err
+func (c *conn) wirePatch(ctx context.Context, files []overlaystore.FileDiff, statOnly, stream bool) (control.Diff, error) {
+	options, parts := gitctl.PatchOptions{StatOnly: statOnly}, c.streamPatch(ctx)
+	if stream {
+		options.To = parts
+	}
+	patch, err := c.git.Patch(ctx, files, options)
+	parts.flush()
+	return encodePatch(patch), cmp.Or(err, ctx.Err()) // after a cancel, parts are dropped
 }
 
-func encodePatch(patch gitctl.Patch, statOnly bool) control.Diff {
-	result := control.Diff{Encoding: control.UTF8}
+// streamPatch returns a stream of patch notifications for this call.
+func (c *conn) streamPatch(ctx context.Context) *outputStream {
+	return &outputStream{send: func(data []byte) {
+		part := control.PatchPart{ID: callID(ctx)}
+		part.Data, part.Encoding = encodeBytes(data)
+		_ = push(ctx, c, "", "patch", part) // a client that has gone cancels the call
+	}}
+}
+
+func encodePatch(patch gitctl.Patch) control.Diff {
+	var result control.Diff
 	result.Files = convert(patch.Files, func(file gitctl.FileStat) control.FileStat {
 		return control.FileStat{
 			Path: control.Path(file.Path), OldPath: control.Path(file.OldPath),
 			LinesAdded: file.Added, LinesRemoved: file.Removed, Binary: file.Binary,
 		}
 	})
-	switch {
-	case statOnly:
-	case utf8.Valid(patch.Text):
-		result.Patch = string(patch.Text)
-	default:
-		result.Patch, result.Encoding = base64.StdEncoding.EncodeToString(patch.Text), control.Base64
-	}
+	result.Patch, result.Encoding = encodeBytes(patch.Text)
 	return result
 }

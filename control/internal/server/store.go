@@ -26,8 +26,6 @@ func (c *conn) gc(ctx context.Context, params control.GCParams) (control.GCResul
 			return control.GCResult{}, invalidf("keep cannot be negative")
 		}
 	}
-	ctx, stopProgress := c.reportProgress(ctx)
-	defer stopProgress()
 	freed, err := c.store.GC(ctx, options)
 	return control.GCResult{HistoryEntries: freed.HistoryEntries, Bodies: freed.Bodies, Bytes: freed.Bytes}, err
 }

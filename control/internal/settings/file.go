@@ -82,7 +82,8 @@ func (f file) decode(into *Settings) error {
 	err := toml.NewDecoder(bytes.NewReader(f.text)).DisallowUnknownFields().Decode(into)
 	if err == nil {
 		return cmp.Or(f.checkScratch(into.Scratch),
-			f.checkDuration("agent.timeout", into.Agent.Timeout), f.checkDuration("agent.check-timeout", into.Agent.CheckTimeout))
+			f.checkDuration("agent.timeout", into.Agent.Timeout), f.checkDuration("agent.check-timeout", into.Agent.CheckTimeout),
+			f.checkHistory(into.History))
 	}
 	problem, located := errors.AsType[*toml.DecodeError](err)
 	if !located {
@@ -124,6 +125,10 @@ func inUsersWords(problem string) string {
 		return `it must be a list of strings, such as ["a", "b"]`
 	case "settings.Duration":
 		return durationRule
+	case "settings.Age":
+		return ageRule
+	case "settings.Size":
+		return sizeRule
 	default:
 		return "the value is of the wrong type"
 	}

@@ -27,6 +27,7 @@ type Settings struct {
 	Scratch []string `toml:"scratch"`
 	Run     Run      `toml:"run"`
 	Agent   Agent    `toml:"agent"`
+	History History  `toml:"history"`
 
 	noDefaultScratch bool
 }

@@ -13,6 +13,15 @@ func With(ctx context.Context, listener Listener) context.Context {
 	return context.WithValue(ctx, key{}, listener)
 }
 
+// Without returns a context whose listener is not told of one step.
+func Without(ctx context.Context, silent string) context.Context {
+	return With(ctx, func(step string, done, total int) {
+		if step != silent {
+			Report(ctx, step, done, total)
+		}
+	})
+}
+
 // Report tells the context's listener, if it has one.
 func Report(ctx context.Context, step string, done, total int) {
 	if listener, ok := ctx.Value(key{}).(Listener); ok {

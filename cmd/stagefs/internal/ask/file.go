@@ -72,7 +72,7 @@ func (f *fileQuestions) ask() (quit bool) {
 	for show := true; f.at >= 0; {
 		if show {
 			// If the output has gone, so has whoever would answer.
-			_ = display.WritePatch(f.Out, f.text(f.at), f.Colour)
+			_ = display.WritePatch(f.Out, strings.NewReader(f.text(f.at)), f.Colour)
 		}
 		keys := f.keys()
 		line, more := f.read(fmt.Sprintf("(%d/%d) %s [%s]", f.at+1, len(f.questions), f.subject(), strings.Join(keys, ",")))

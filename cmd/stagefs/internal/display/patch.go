@@ -2,6 +2,7 @@ package display
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -9,7 +10,7 @@ import (
 
 // WritePatch writes a patch for people to read: harmless, in git's colours if asked, and without
 // the encoded content of binary files.
-func WritePatch(to io.Writer, patch string, colour bool) error {
+func WritePatch(to io.Writer, patch io.Reader, colour bool) error {
 	out := bufio.NewWriter(to)
 	// A failed write is kept for Flush.
 	write := func(style Style, line string) {
@@ -27,8 +28,18 @@ func WritePatch(to io.Writer, patch string, colour bool) error {
 		hunk = hunk[:0]
 	}
 	inHunk, inBinary := false, false
-	for line := range strings.Lines(patch) {
+	for in := bufio.NewReader(patch); ; {
+		line, err := in.ReadString('\n')
+		if line == "" && errors.Is(err, io.EOF) {
+			break
+		} else if line == "" {
+			return err
+		}
 		if inHunk && strings.ContainsAny(line[:1], ` +-\`) {
+			// A long hunk is judged piece by piece, so that it need not be in memory.
+			if len(hunk) >= maxHunkLines && line[0] != '\\' {
+				endHunk()
+			}
 			hunk = append(hunk, line)
 			continue
 		}
@@ -50,6 +61,8 @@ func WritePatch(to io.Writer, patch string, colour bool) error {
 	endHunk()
 	return out.Flush()
 }
+
+const maxHunkLines = 10_000
 
 var lineStyles = [256]Style{'+': Green, '-': Red}
 
