@@ -20,7 +20,8 @@ type CommitParams struct {
 	Expect string `json:"expect,omitempty"`
 	// Check is a shell command that must succeed on the merged result.
 	Check string `json:"check,omitempty"`
-	// Branch writes a git commit with Message on this new branch, and leaves the real tree alone.
+	// Branch puts the session's git commits on this branch, and leaves the real tree alone. With
+	// Message it writes the changes as one commit on a new branch.
 	Branch  string `json:"branch,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Env, as NAME=VALUE, is the environment of Check and of the commit on Branch; by default the

@@ -44,6 +44,8 @@ type sessionRecord struct {
 	// Throwaway sessions have no name that a caller can give, and do not outlive the process.
 	Throwaway bool
 	Immediate bool
+	// Published has, for each real branch, the commits that Publish has put it at.
+	Published map[string][]string
 }
 
 const maxSessionName = 64

@@ -15,6 +15,7 @@ func (a *app) commitCommand() *cobra.Command {
 		Example: `  stagefs commit
   stagefs commit -p
   stagefs commit src --check 'go test ./...'
+  stagefs commit --branch fix-parser
   stagefs commit --branch fix-parser -m 'Fix the parser'`,
 		RunE: func(command *cobra.Command, args []string) error {
 			t, err := a.connect(command.Context())
@@ -42,7 +43,11 @@ func (a *app) commitCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.report(result, func(p *page) { describeCommit(p, result, params.DryRun) })
+			describe := describeCommit
+			if params.Branch != "" && params.Message == "" {
+				describe = describePublished
+			}
+			return a.report(result, func(p *page) { describe(p, result, params.DryRun) })
 		},
 	}
 	flags := command.Flags()
@@ -53,9 +58,8 @@ func (a *app) commitCommand() *cobra.Command {
 	flags.BoolVar(&params.NoGit, "no-git", false, "land the files, and leave the git commits, refs and index staged")
 	flags.StringVar(&params.Expect, "expect", "", "refuse unless the changes have this `DIGEST`")
 	flags.StringVar(&params.Check, "check", "", "refuse unless the shell command `CMD` passes on the merged result")
-	flags.StringVar(&params.Branch, "branch", "", "write a git commit on the new branch `NAME` instead")
-	flags.StringVarP(&params.Message, "message", "m", "", "the `MESSAGE` of that git commit")
-	command.MarkFlagsRequiredTogether("branch", "message")
+	flags.StringVar(&params.Branch, "branch", "", "put the session's git commits on the branch `NAME` instead")
+	flags.StringVarP(&params.Message, "message", "m", "", "with --branch, write the changes as one new commit with this `MESSAGE`")
 	command.MarkFlagsMutuallyExclusive("branch", "patch")
 	return command
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/settings"
 	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
 )
@@ -38,11 +39,16 @@ func (s *Server) addCheck(
 			return nil
 		}
 	}
-	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
 	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
-		return s.check(ctx, merged, commitCheck{command: command, spec: spec, hide: loaded.Run.Hide})
+		return s.check(ctx, merged, checkUnder(loaded, command, env))
 	}
 	return nil
+}
+
+// checkUnder confines a check as the settings do a run.
+func checkUnder(loaded settings.Settings, command string, env []string) commitCheck {
+	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
+	return commitCheck{command: command, spec: spec, hide: loaded.Run.Hide}
 }
 
 // commitCheck is a shell command that must pass before a commit.
@@ -51,6 +57,8 @@ type commitCheck struct {
 	// spec has its environment and confinement.
 	spec                sandbox.Spec
 	hide, hideUntracked []string
+	// commit, if set, is checked out first.
+	commit string
 	// dryRun says that no commit waits for it.
 	dryRun bool
 	// timeout is zero for none.
@@ -69,6 +77,11 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 			log.Print(err)
 		}
 	}()
+	if check.commit != "" {
+		if err := s.resetTo(ctx, merged, check.commit); err != nil {
+			return err
+		}
+	}
 	if err := s.hide(ctx, view.run, check.hide, check.hideUntracked); err != nil {
 		return err
 	}

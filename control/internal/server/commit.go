@@ -37,14 +37,17 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	switch {
 	case params.NoGit && (params.Git || params.Branch != ""):
 		return none, invalidf("a commit cannot both leave the git state staged and land it")
-	case (params.Branch == "") != (params.Message == ""):
-		return none, invalidf("a commit on a branch needs both the branch and a message")
-	case params.Branch != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
-		return none, invalidf("a commit on a branch leaves the real tree alone, so it takes no dry run, force, expected digest, check or select")
+	case params.Branch == "" && params.Message != "":
+		return none, invalidf("a message needs a branch to write the commit on")
+	case params.Message != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
+		return none, invalidf("a new commit with a message takes no dry run, force, expected digest, check or select")
 	}
 	session, err := c.stagedSession(params.Session, "commit")
 	if err != nil {
 		return none, err
+	}
+	if params.Branch != "" && params.Message == "" {
+		return c.publish(ctx, session, params, env)
 	}
 	if params.Branch != "" {
 		return c.commitBranch(ctx, session, selected, gitctl.BranchOptions{Name: params.Branch, Message: params.Message, Env: env})
@@ -64,7 +67,7 @@ func commitSession(ctx context.Context, session *overlaystore.Session, options o
 	committed, err := session.Commit(ctx, options)
 	result := wireCommit(committed)
 	if err == nil {
-		noteLeftovers(ctx, session, options, &result)
+		noteLeftovers(ctx, session, options.DryRun, options.Check != nil, &result)
 	}
 	return result, err
 }
@@ -91,7 +94,7 @@ func (s *Server) commitBranch(
 		CommittedPaths: convert(files, func(file overlaystore.FileDiff) control.Path { return control.Path(file.Path) }),
 	}
 	if err == nil {
-		noteLeftovers(ctx, session, overlaystore.CommitOptions{}, &result)
+		noteLeftovers(ctx, session, false, false, &result)
 	}
 	return result, err
 }

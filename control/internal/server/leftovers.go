@@ -12,10 +12,10 @@ import (
 )
 
 // noteLeftovers adds to a commit's result what its owner should know of the ignored changes that stay staged.
-func noteLeftovers(ctx context.Context, session *overlaystore.Session, options overlaystore.CommitOptions, result *control.CommitResult) {
+func noteLeftovers(ctx context.Context, session *overlaystore.Session, dryRun, checked bool, result *control.CommitResult) {
 	commit := leftovers.Commit{
 		Paths:   convert(result.CommittedPaths, func(path control.Path) string { return string(path) }),
-		Checked: options.Check != nil && len(result.CommittedPaths)+len(result.Notes) > 0, OnBranch: result.Branch != "",
+		Checked: checked && len(result.CommittedPaths)+len(result.Notes)+len(result.Git) > 0, OnBranch: result.Branch != "",
 	}
 	if !commit.MayNeedNotes() {
 		return
@@ -27,7 +27,7 @@ func noteLeftovers(ctx context.Context, session *overlaystore.Session, options o
 	}
 	var staged []string
 	for _, change := range status.Changes {
-		if change.Ignored && !change.Guarded && !(options.DryRun && takes(commit.Paths, change)) {
+		if change.Ignored && !change.Guarded && !(dryRun && takes(commit.Paths, change)) {
 			staged = append(staged, change.Path)
 		}
 	}

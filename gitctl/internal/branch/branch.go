@@ -36,9 +36,9 @@ type builder struct {
 
 // Commit makes the commit and its branch, and returns the commit's name.
 func Commit(ctx context.Context, workspace repo.Workspace, diffs []overlaystore.FileDiff, request Request) (string, error) {
-	repository, ok := workspace.At(".")
-	if !ok {
-		return "", refuse(overlaystore.ErrInvalid, "Run `stagefs commit` without --branch.", "the workspace is not a git repository")
+	repository, err := Repository(ctx, workspace, request.Name)
+	if err != nil {
+		return "", err
 	}
 	// Left to find the repository by itself, git checks who owns it before it runs its filters.
 	git := gitcmd.Git{Dir: workspace.Root, Inherit: request.Env}.WithConfig("core.fsync=all")
@@ -87,20 +87,28 @@ func refuse(kind error, remedy, format string, args ...any) *overlaystore.Error 
 	return &overlaystore.Error{Kind: kind, Message: fmt.Sprintf(format, args...) + "; no branch was made", Remedy: remedy}
 }
 
+// Repository returns the workspace's own repository, if it has one and a branch there can have the name.
+func Repository(ctx context.Context, workspace repo.Workspace, name string) (repo.Repository, error) {
+	repository, ok := workspace.At(".")
+	if !ok {
+		return repository, refuse(overlaystore.ErrInvalid, "Run `stagefs commit` without --branch.", "the workspace is not a git repository")
+	}
+	invalid := refuse(overlaystore.ErrInvalid, "See `git help check-ref-format`.", "%q is not a valid branch name", name)
+	if name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || strings.Contains(name, "\x00") {
+		return repository, invalid
+	}
+	err := repository.Git().Run(ctx, "", "check-ref-format", repo.BranchPrefix+name)
+	if gitcmd.ExitCode(err) == 1 {
+		return repository, invalid
+	}
+	return repository, err
+}
+
 func checkRequest(ctx context.Context, git gitcmd.Git, request Request, head repo.Head) error {
 	if strings.TrimSpace(request.Message) == "" || strings.Contains(request.Message, "\x00") {
 		return refuse(overlaystore.ErrInvalid, "Give one with -m.", "the commit needs a message in plain text")
 	}
-	name, ref := request.Name, repo.BranchPrefix+request.Name
-	invalid := refuse(overlaystore.ErrInvalid, "See `git help check-ref-format`.", "%q is not a valid branch name", name)
-	if name == "HEAD" || name == "@" || strings.HasPrefix(name, "-") || strings.Contains(name, "\x00") {
-		return invalid
-	}
-	if err := git.Run(ctx, "", "check-ref-format", ref); gitcmd.ExitCode(err) == 1 {
-		return invalid
-	} else if err != nil {
-		return err
-	}
+	ref := repo.BranchPrefix + request.Name
 	refs, err := repo.ReadRefs(ctx, git)
 	if err != nil {
 		return err

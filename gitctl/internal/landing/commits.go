@@ -103,7 +103,13 @@ type newHistory struct {
 }
 
 func (s *survey) readNewHistory(ctx context.Context) (*newHistory, error) {
-	h := &newHistory{lines: s.lines(), byID: map[string]*newCommit{}}
+	lines := s.lines()
+	return s.historyOf(ctx, lines, s.knownTips(lines))
+}
+
+// historyOf reads the commits that some lines have, and the known commits lack.
+func (s *survey) historyOf(ctx context.Context, lines []*line, known []string) (*newHistory, error) {
+	h := &newHistory{lines: lines, byID: map[string]*newCommit{}}
 	if len(h.lines) == 0 {
 		return h, nil
 	}
@@ -113,7 +119,7 @@ func (s *survey) readNewHistory(ctx context.Context) (*newHistory, error) {
 	if err := s.peel(ctx, h.lines); err != nil {
 		return nil, err
 	}
-	records, err := s.commitsBetween(ctx, tipsOf(h.lines), s.knownTips(h.lines), "--parents", "--date-order")
+	records, err := s.commitsBetween(ctx, tipsOf(h.lines), known, "--parents", "--date-order")
 	position := map[string]int{}
 	for i, record := range records {
 		ids := strings.Fields(record)
