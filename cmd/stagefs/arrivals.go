@@ -23,7 +23,12 @@ func repositoryName(repository control.Repository) string {
 }
 
 // describeCommits lists the commits that arrive, under the branches that have them.
-func describeCommits(p *page, repository control.Repository) {
+func describeCommits(p *page, repository control.Repository, landed bool) {
+	seeAll := "`stagefs diff --commits`"
+	if landed {
+		seeAll = "`git log --all --patch`"
+	}
+	seeAll = p.reader.Complete(seeAll)
 	if repository.Arrivals == nil { // an older daemon
 		if repository.NewCommits > 0 {
 			p.linef("%s: %s", repositoryName(repository), count(repository.NewCommits, "new commit"))
@@ -50,14 +55,14 @@ func describeCommits(p *page, repository control.Repository) {
 			p.linef("  %.10s  %.120s  (%s)", commit.ID, commit.Subject, pathsOfCommit(commit))
 		}
 		if total > mostCommitsShown {
-			p.linef("  and %d more; `stagefs diff --commits` has them all", total-mostCommitsShown)
+			p.linef("  and %d more; %s has them all", total-mostCommitsShown, seeAll)
 		}
 	}
 	if older := repository.NewCommits - len(repository.Commits); older > 0 && len(headings) > 1 {
-		p.linef("%s: %s; `stagefs diff --commits` has them all", repositoryName(repository), count(older, "older commit"))
+		p.linef("%s: %s; %s has them all", repositoryName(repository), count(older, "older commit"), seeAll)
 	}
 	if len(repository.Unseen) > 0 {
-		p.linef("In those commits, but not in the pending diff; see `stagefs diff --commits`:")
+		p.linef("In those commits, but not in the pending diff; see %s:", seeAll)
 		p.reasons(repository.Unseen[:min(len(repository.Unseen), mostPathsShown)])
 	}
 	if repository.UnseenCount > mostPathsShown {

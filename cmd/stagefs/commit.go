@@ -86,7 +86,7 @@ func describeCommit(p *page, result control.CommitResult, dryRun bool) {
 		p.reasons(result.Skipped)
 	}
 	for _, repository := range result.Git {
-		describeCommits(p, repository)
+		describeCommits(p, repository, !dryRun)
 	}
 	if dryRun && len(result.Notes) > 0 {
 		p.linef("The commit would then report:")

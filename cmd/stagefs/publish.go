@@ -13,7 +13,7 @@ func describePublished(p *page, result control.CommitResult, dryRun bool) {
 		p.linef("The branch %s is at %.12s; `stagefs undo` takes that back. The real tree and the session are as they were.", result.Branch, result.Commit)
 	}
 	for _, repository := range result.Git {
-		describeCommits(p, repository)
+		describeCommits(p, repository, false)
 	}
 	p.notes(result.Notes)
 	if dryRun {

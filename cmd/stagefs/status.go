@@ -117,7 +117,7 @@ func describeGit(p *page, status control.Status) {
 
 func describeRepository(p *page, repository control.Repository) {
 	name := repositoryName(repository)
-	describeCommits(p, repository)
+	describeCommits(p, repository, false)
 	describeOutlook(p, repository)
 	if repository.HeadMoved {
 		p.linef("%s: the real HEAD has moved past the session's", name)
