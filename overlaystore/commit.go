@@ -104,11 +104,16 @@ func (s *Session) commit(ctx context.Context, options CommitOptions) (result Com
 // planCommit freezes the view and checks a commit. It also seals the items for which also is true.
 func (s *Session) planCommit(ctx context.Context, options CommitOptions, also depth) (_ *commitPlan, thaw func(), err error) {
 	sc, landsGit := plan.ScopeOf(options.AllPaths()), options.landsGit()
-	sv, thaw, err := s.frozenSurvey(ctx, func(sv *survey, it *plan.Item) bool {
+	y := surveyor{session: s, selects: true}
+	y.seals = func(sv *survey, it *plan.Item) bool {
 		imported := it.Class == plan.GitState && landsGit
 		ignoredButAsked := it.Class == plan.Ignored && sc.Covers(it) && sc.Asks(it, options.Ignored)
 		return sealsForCommit(sv, it) || imported || ignoredButAsked || also != nil && also(sv, it)
-	})
+	}
+	if byPathsAlone := !sc.Whole && !landsGit && len(options.Choices) == 0 && also == nil; byPathsAlone {
+		y.leavesOut = s.memory.bundles.Outside(sc.Named)
+	}
+	sv, thaw, err := y.frozen(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -223,7 +228,7 @@ func (p *commitPlan) describe() {
 	p.result.Committed, p.result.WentAlong = plan.PathsOf(plan.List(plan.EffectsOf(p.outcomes).Active(applied), true)), plan.PathsOf(plan.List(along, false))
 	for _, line := range plan.List(skipped, false) {
 		reason := "ignored by git; name it, or use --ignored"
-		if line.Item.Class == plan.Guarded {
+		if !line.Ignored() && line.Item.Class == plan.Guarded {
 			reason = "it can run code or change settings; name it to commit it"
 		}
 		if p.waiting[line.Item] {
@@ -268,7 +273,8 @@ func (p *commitPlan) apply(ctx context.Context) error {
 		return err
 	}
 	err = built.land(ctx, view.Transition{
-		Next: p.remainder(), Stay: p.staying(built.files.Placed), State: s.view.State(), ForgetReads: true, Also: s.logHistory(entry, nil),
+		Next: p.remainder(), Replaces: p.abridgedLayer(),
+		Stay: p.staying(built.files.Placed), State: s.view.State(), ForgetReads: true, Also: s.logHistory(entry, nil),
 	})
 	if err == nil {
 		s.noteHistory(entry, nil)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
@@ -15,7 +14,7 @@ import (
 
 // Check compares the manifest with the bodies, and the bodies with their hashes. It changes nothing.
 func (s *Store) Check(ctx context.Context) (Report, error) {
-	c := storeCheck{Store: s, verifier: s.shared.Bodies.NewVerifier()}
+	c := storeCheck{Store: s, soundLayers: map[bodies.Hash]bool{}, verifier: s.shared.Bodies.NewVerifier()}
 	if err := s.realTreeTurn.take(ctx); err != nil {
 		return Report{}, err
 	}
@@ -46,6 +45,8 @@ type storeCheck struct {
 	*Store
 	verifier *bodies.Verifier
 	report   Report
+	// soundLayers has the stored layers that were checked, since checkpoints share them.
+	soundLayers map[bodies.Hash]bool
 }
 
 func (c *storeCheck) problem(session, path, what, remedy string) {
@@ -92,23 +93,26 @@ func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
 	}
 }
 
+// checkHistory returns the first path whose content is damaged, or "" if a layer itself is.
 func (c *storeCheck) checkHistory(ctx context.Context, record *historyRecord) (path string, err error) {
-	for _, hash := range []bodies.Hash{record.Saved, record.Other} {
-		saved, err := c.readLayer(hash)
-		if err != nil {
-			return "", err
-		}
-		slots := saved.Slots()
-		if at := slices.IndexFunc(slots, func(slot *layer.Slot) bool {
+	checkPiece := func(_ bodies.Hash, piece *layer.Layer) (err error) {
+		for _, slot := range piece.Slots() {
 			if slot.Node != nil && slot.Node.Body.Known() {
 				err = c.verifier.Verify(ctx, slot.Node.Body)
 			}
 			if err == nil && slot.Base != nil && slot.Base.Kept {
 				err = c.verifier.Verify(ctx, slot.Base.Hash)
 			}
-			return err != nil
-		}); at >= 0 {
-			return slots[at].Path, err
+			if err != nil {
+				path = slot.Path
+				return err
+			}
+		}
+		return nil
+	}
+	for _, hash := range []bodies.Hash{record.Saved, record.Other} {
+		if err := c.storedLayers().Visit(hash, c.soundLayers, checkPiece); err != nil {
+			return path, err
 		}
 	}
 	return "", nil

@@ -32,7 +32,7 @@ type lenientRules struct {
 	sv *survey
 }
 
-func (sv *survey) lenientRules() plan.Rules { return lenientRules{viewRules{sv.session}, sv} }
+func (sv *survey) lenientRules() plan.Rules { return lenientRules{viewRules{sv.session, sv.rules}, sv} }
 
 func (r lenientRules) Ignored(ctx context.Context, paths []string) ([]bool, error) {
 	answers, err := r.viewRules.Ignored(ctx, paths)

@@ -10,13 +10,23 @@ import (
 )
 
 // viewRules is what version control says about the paths of a session's view.
-type viewRules struct{ session *Session }
+type viewRules struct {
+	session *Session
+	// cache may be nil.
+	cache RulesCache
+}
 
 func (r viewRules) Ignored(ctx context.Context, paths []string) ([]bool, error) {
+	if r.cache != nil {
+		return r.cache.Ignored(ctx, r.session.Tree(), paths)
+	}
 	return r.session.store.git.Ignored(ctx, r.session.Tree(), paths)
 }
 
 func (r viewRules) UntrackedHooks(ctx context.Context, paths []string) ([]bool, error) {
+	if r.cache != nil {
+		return r.cache.UntrackedHooks(ctx, paths)
+	}
 	if settings, ok := r.session.store.git.(GitSettings); ok {
 		return settings.UntrackedHooks(ctx, paths)
 	}
@@ -35,14 +45,15 @@ func (r viewRules) ClassInGit(path string) plan.Class {
 }
 
 func (s *Session) ignoredAmong(ctx context.Context, paths []string) (relpath.Set, error) {
-	return plan.IgnoredAmong(ctx, viewRules{s}, paths)
+	return plan.IgnoredAmong(ctx, viewRules{session: s}, paths)
 }
 
+// classify is for a survey of a stored or edited layer. A surveyor classifies its own.
 func (sv *survey) classify(ctx context.Context) error {
 	if err := sv.Classify(ctx, sv.lenientRules()); err != nil {
 		return err
 	}
-	sv.MarkScratch(sv.session.store.scratch)
+	sv.MarkScratch(sv.session.recheckScratch())
 	return nil
 }
 
@@ -59,19 +70,27 @@ func (sv *survey) gitState() GitState {
 		if it.Moved() {
 			state.Moves[it.Node.Origin] = it.Path
 		}
-		onlyDir := it.IsDir() && it.Kind != TypeChange
-		unseenByGit := it.Kind == "" || it.Real == "" || it.Class == plan.Ignored || onlyDir
 		switch {
-		case unseenByGit:
+		case !it.SeenByGit():
 		case it.Class == plan.GitState && !absorbed.Covers(it.Real):
 			state.Staged = append(state.Staged, it.Real)
 		default:
 			state.Changed = append(state.Changed, it.Real)
 		}
 	}
+	// The changed paths matter only beside git's own state, and there may be very many.
+	if len(sv.Summaries) > 0 && slices.ContainsFunc(sv.Items, isPinnedOrStagedState) {
+		for _, summary := range sv.Summaries {
+			state.Changed = append(state.Changed, summary.SeenByGit...)
+		}
+	}
 	slices.Sort(state.Staged)
 	slices.Sort(state.Changed)
 	return state
+}
+
+func isPinnedOrStagedState(it *plan.Item) bool {
+	return it.Base != nil && it.Base.Pinned || it.Kind != "" && relpath.InGit(it.Path)
 }
 
 func (sv *survey) inspectGit(ctx context.Context) (err error) {

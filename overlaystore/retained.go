@@ -117,15 +117,9 @@ func (r *historyRecord) rescuesWork() bool { return r.Automatic && r.Label == re
 
 func (s *Store) markHistory(record *historyRecord, m marks) error {
 	for _, hash := range []bodies.Hash{record.Saved, record.Other} {
-		if m.read[hash] {
-			continue
-		}
-		saved, err := s.readLayer(hash)
-		if err != nil {
+		if err := s.storedLayers().Mark(hash, m.read, m.used); err != nil {
 			return err
 		}
-		saved.MarkBodies(m.used)
-		m.used[hash], m.read[hash] = true, true
 	}
 	return s.markTakenBack(record.TakenBack, m)
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 
+	"stagefs/overlaystore/internal/bundle"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/view"
@@ -84,7 +85,7 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 // afterChange brings the mount up to date, and the session's state in line with what is left.
 func (s *Session) afterChange(ctx context.Context) {
 	err := s.operate(ctx, func() error {
-		_, err := s.survey(context.WithoutCancel(ctx), listed)
+		_, err := surveyor{session: s, seals: listed, leavesOut: bundle.All}.live(context.WithoutCancel(ctx))
 		return err
 	})
 	if err != nil {

@@ -17,6 +17,7 @@ type Session struct {
 
 	// operation makes the session's operations take turns.
 	operation turn
+	memory    surveyMemory
 
 	loading sync.Mutex // guards the opening of view, which then never changes
 	view    *view.View

@@ -29,7 +29,8 @@ type Options struct {
 	Git       Git
 	// Scratch, if set, is called for each look at a session that has ignored changes. Its rule picks
 	// those that are caches, which are not listed, merged or committed unless they are named.
-	Scratch func() func(path string, isDir bool) bool
+	// Rules with the same version pick the same.
+	Scratch func() (rule func(path string, isDir bool) bool, version string)
 	// FailPoint, if set, is called at each step of commit, undo and recovery, and in sync. It lets a
 	// test stop the process there, or fail the step.
 	FailPoint func(name string) error
@@ -42,7 +43,7 @@ type Store struct {
 	shared  view.Shared
 	dir     string
 	git     Git
-	scratch func() func(path string, isDir bool) bool
+	scratch func() (rule func(path string, isDir bool) bool, version string)
 	site    *transaction.Site
 
 	// operations is held shared by every operation on a session, and exclusively by Close.

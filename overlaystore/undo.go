@@ -138,7 +138,7 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	freshenResults(outcomes, func(o *plan.Outcome) bool { return isIgnored[o.Path] })
 
 	committed := newSurvey(s, u.saved)
-	committed.ClassifyByRole(viewRules{s})
+	committed.ClassifyByRole(viewRules{session: s})
 	u.result.Paths = plan.PathsOf(plan.List(committed.Items, true))
 	next, stay := u.restage()
 	if err := u.fit(ctx, "undo", next); err != nil {

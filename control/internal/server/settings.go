@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"stagefs/control"
@@ -21,13 +22,14 @@ func (s *Server) loadSettings(env []string) (settings.Settings, error) {
 
 // scratchRule falls back on the defaults while a settings file is broken, so that status works then.
 // Commit reports the file.
-func (s *Server) scratchRule() func(path string, isDir bool) bool {
+func (s *Server) scratchRule() (rule func(path string, isDir bool) bool, version string) {
 	loaded, err := s.loadSettings(os.Environ())
 	if err != nil {
 		loaded = settings.Settings{}
 	}
-	rule, _ := gitctl.PatternRule(loaded.ScratchPatterns()) // Load has checked them
-	return rule
+	patterns := loaded.ScratchPatterns()
+	rule, _ = gitctl.PatternRule(patterns) // Load has checked them
+	return rule, fmt.Sprintf("%q", patterns)
 }
 
 // retention reads the history settings. The user's file is found by the daemon's own environment.

@@ -25,13 +25,17 @@ type Layer struct {
 	Nodes map[string]*Record
 	// Bases is keyed by real path.
 	Bases map[string]*Base
+	// Abridged has the directories in which a snapshot of a part of the session leaves something out.
+	Abridged relpath.Set
 }
 
 // New returns an empty layer.
 func New() *Layer { return &Layer{Nodes: map[string]*Record{}, Bases: map[string]*Base{}} }
 
 // Clone returns a copy that shares the records and bases.
-func (l *Layer) Clone() *Layer { return &Layer{Nodes: maps.Clone(l.Nodes), Bases: maps.Clone(l.Bases)} }
+func (l *Layer) Clone() *Layer {
+	return &Layer{Nodes: maps.Clone(l.Nodes), Bases: maps.Clone(l.Bases), Abridged: l.Abridged}
+}
 
 // Paths returns the paths of the nodes, parents first.
 func (l *Layer) Paths() []string { return slices.SortedFunc(maps.Keys(l.Nodes), relpath.Compare) }
@@ -90,6 +94,9 @@ func (l *Layer) MarkBodies(used map[bodies.Hash]bool) {
 // made to fit, or "".
 func (l *Layer) Normalize() (misfit string) {
 	needed := relpath.Set{relpath.Top: true}
+	for dir := range l.Abridged {
+		needed.AddUpward(dir)
+	}
 	var waypoints []string
 	homes, mapping := map[string]bool{}, l.Mapping()
 	// A real directory that the owner has removed may have given its place to a file, with no base to say so.

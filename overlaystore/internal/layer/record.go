@@ -161,3 +161,8 @@ func (r *Record) HasContentOf(base *Base) bool {
 	}
 	return r.Body.Known() && r.Body == base.Hash
 }
+
+// OlderThan reports whether a real file was made or written after the base. b is nil where there was none.
+func (b *Base) OlderThan(stat realtree.Stat) bool {
+	return stat.Exists() && (b == nil || stat.Mtime != b.Mtime || stat.Size != b.Size)
+}

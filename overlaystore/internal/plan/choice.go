@@ -1,9 +1,6 @@
 package plan
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -48,51 +45,6 @@ func (sv *Survey) Members(index ChangeIndex, path string) []*Item {
 		return []*Item{it}
 	}
 	return index[path]
-}
-
-// ChangeVersion covers both sides of each item, and is the same however deep a survey seals.
-func ChangeVersion(items []*Item) string {
-	sum := sha256.New()
-	var fields []byte
-	numbers := func(values ...int64) {
-		for _, value := range values {
-			fields = binary.AppendVarint(fields, value)
-		}
-	}
-	texts := func(values ...string) {
-		for _, value := range values {
-			numbers(int64(len(value)))
-			fields = append(fields, value...)
-		}
-	}
-	meta := func(m layer.Meta) {
-		numbers(int64(m.Mode), int64(m.UID), int64(m.GID), int64(m.Rdev))
-		texts(m.Target, string(m.Xattrs))
-	}
-	for _, it := range items {
-		texts(it.Path, string(it.Kind))
-		if it.Kind == Renamed {
-			texts(it.Node.Origin)
-		}
-		if old := it.Replaced(); old != nil {
-			meta(old.Meta)
-			numbers(int64(old.Ino), old.Size, old.Mtime, old.Ctime)
-			if old.Ino == 0 {
-				texts(string(old.Hash[:]))
-			}
-		}
-		if node := it.Node; node != nil {
-			meta(node.Meta)
-			if node.IsRegular() && it.Class == Ignored {
-				numbers(node.Size, node.Mtime, node.Ctime) // status does not hash build output
-			} else {
-				texts(string(node.Body[:]))
-			}
-		}
-		sum.Write(fields)
-		fields = fields[:0]
-	}
-	return hex.EncodeToString(sum.Sum(nil)[:16])
 }
 
 // Chosen returns the items that the choices stand for, and the paths of the choices that are stale.
@@ -142,18 +94,6 @@ func (sv *Survey) AddEmptiedDirs(selected map[*Item]bool) {
 			occupied[relpath.Dir(it.Path)] = true
 		}
 	}
-}
-
-// Linked returns the records that have several names.
-func (sv *Survey) Linked() map[*layer.Record]bool {
-	seen, linked := map[*layer.Record]bool{}, map[*layer.Record]bool{}
-	for _, it := range sv.Items {
-		if it.Node != nil && seen[it.Node] {
-			linked[it.Node] = true
-		}
-		seen[it.Node] = true
-	}
-	return linked
 }
 
 // Divisible reports whether a part of the change can be taken. The names of a hard link share their

@@ -207,7 +207,8 @@ func (sv *Survey) spreadClasses() {
 		}
 	}
 	// git does not see a new directory that has only ignored files in it. One with only guarded files waits too.
-	hasIgnored, hasOther := relpath.Set{}, relpath.Set{}
+	hasIgnored := dirsWhere(sv.Summaries, func(s *Summary) bool { return s.hasIgnored })
+	hasOther := dirsWhere(sv.Summaries, func(s *Summary) bool { return s.hasUnignored })
 	for _, it := range slices.Backward(sv.Items) {
 		if it.Kind == Added && it.Class == Plain && hasIgnored[it.Path] && !hasOther[it.Path] {
 			it.Class = Ignored

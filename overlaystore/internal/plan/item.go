@@ -61,6 +61,15 @@ func (it *Item) netEffect() Kind {
 // IsWork reports whether the item is a change that git does not ignore, and that lands as a file.
 func (it *Item) IsWork() bool { return it.Kind != "" && (it.Class == Plain || it.Class == Guarded) }
 
+// IsSealed reports whether the item's content, if it has any, is there and no longer a working file.
+func (it *Item) IsSealed() bool { return it.Lost == "" && (it.Node == nil || it.Node.Work == 0) }
+
+// SeenByGit reports whether the item changes a real path in a way that git would notice.
+func (it *Item) SeenByGit() bool {
+	onlyDir := it.IsDir() && it.Kind != TypeChange
+	return it.Kind != "" && it.Real != "" && it.Class != Ignored && !onlyDir
+}
+
 // IsSoft reports whether the item has a record that is no change, and lasts until the real file changes.
 func (it *Item) IsSoft() bool { return it.Node != nil && it.Node.Soft }
 

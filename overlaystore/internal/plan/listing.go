@@ -1,8 +1,8 @@
 package plan
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -10,14 +10,21 @@ import (
 // Line is one change as people are shown it: an item, or an ignored tree of them folded into one.
 type Line struct {
 	Path string
-	// Item is the first of Folded, if that is set.
-	Item   *Item
-	Folded []*Item
+	// Item is nil if the line folds. It then stands for Folded, and for what Tallies adds up.
+	Item    *Item
+	Folded  []*Item
+	Tallies []*Tally
 }
+
+// Folds reports whether the line stands for an ignored tree.
+func (l Line) Folds() bool { return l.Item == nil }
+
+// Ignored reports whether git ignores what the line stands for.
+func (l Line) Ignored() bool { return l.Folds() || l.Item.Class == Ignored }
 
 // Members returns the items that the line stands for.
 func (l Line) Members() []*Item {
-	if l.Folded != nil {
+	if l.Folds() {
 		return l.Folded
 	}
 	return []*Item{l.Item}
@@ -26,17 +33,47 @@ func (l Line) Members() []*Item {
 // An ignored tree's changes to existing files are shown by name while there are this few.
 const fewExisting = 10
 
+// IsListed reports whether the item is a change that a listing shows, folds, or leaves to the files in it.
+func (it *Item) IsListed() bool {
+	oldName := it.Node == nil && (it.Vacated || it.Partner != nil)
+	return it.Kind != "" && it.Class != GitState && !oldName && !it.IsScratch()
+}
+
 // List picks the lines that stand for the given items, sorted by path. A directory that is added or
 // deleted is left to the files in it, and caches are left out. With all set, nothing is folded.
 func List(items []*Item, all bool) []Line {
-	items = slices.DeleteFunc(slices.Clone(items), func(it *Item) bool {
-		oldName := it.Node == nil && (it.Vacated || it.Partner != nil)
-		return it.Kind == "" || it.Class == GitState || oldName || it.IsScratch()
+	if all {
+		return list(items, nil, func(*Item, int) bool { return false })
+	}
+	return ListWith(items, nil)
+}
+
+// ListWith is a folding List of items together with summaries, none of which MayUnfold. Of those it
+// has only the lines that fold.
+func ListWith(items []*Item, summaries []*Summary) []Line {
+	return list(items, summaries, func(it *Item, existing int) bool {
+		return it.IgnoredTree != "" && (it.Base == nil || existing > fewExisting)
 	})
-	existing := map[string]int{}
+}
+
+// list asks folds about each item, with the number of changes to existing files in its ignored tree.
+func list(items []*Item, summaries []*Summary, folds func(it *Item, existing int) bool) []Line {
+	items = slices.DeleteFunc(slices.Clone(items), func(it *Item) bool { return !it.IsListed() })
+	existing := existingIn(summaries)
 	spokenFor, spokenForIgnored := relpath.Set{}, relpath.Set{}
+	for _, summary := range summaries {
+		if summary.speaks {
+			spokenFor.AddUpward(summary.Dir)
+		}
+		if summary.speaksIgnored {
+			spokenForIgnored.AddUpward(summary.Dir)
+		}
+	}
+	unfoldable := 0
 	for _, it := range items {
-		if it.Base != nil {
+		if it.IgnoredTree == "" {
+			unfoldable++
+		} else if it.Base != nil {
 			existing[it.IgnoredTree]++
 		}
 		speaks := spokenFor
@@ -48,27 +85,55 @@ func List(items []*Item, all bool) []Line {
 			speaks.AddAbove(it.Partner.Path)
 		}
 	}
-	var lines []Line
-	lineOfTree := map[string]int{}
+
+	lines, positions := make([]Line, 0, unfoldable), map[string]int{}
+	lineOf := func(tree string) *Line {
+		if _, started := positions[tree]; !started {
+			positions[tree], lines = len(lines), append(lines, Line{Path: tree})
+		}
+		return &lines[positions[tree]]
+	}
 	for _, it := range items {
-		folds := !all && it.IgnoredTree != "" && (it.Base == nil || existing[it.IgnoredTree] > fewExisting)
 		dirComesOrGoes := it.IsDir() && (it.Kind == Added || it.Kind == Deleted)
-		filesSpeakForIt := spokenFor[it.Path] || it.Class == Ignored && spokenForIgnored[it.Path]
 		switch {
-		case folds:
-			at, started := lineOfTree[it.IgnoredTree]
-			if !started {
-				at, lineOfTree[it.IgnoredTree] = len(lines), len(lines)
-				lines = append(lines, Line{Item: it, Path: it.IgnoredTree})
-			}
-			lines[at].Folded = append(lines[at].Folded, it)
-		case dirComesOrGoes && filesSpeakForIt:
+		case folds(it, existing[it.IgnoredTree]):
+			line := lineOf(it.IgnoredTree)
+			line.Folded = append(line.Folded, it)
+		case dirComesOrGoes && (spokenFor[it.Path] || it.Class == Ignored && spokenForIgnored[it.Path]):
 		default:
 			lines = append(lines, Line{Item: it, Path: it.Path})
 		}
 	}
-	slices.SortStableFunc(lines, func(a, b Line) int { return cmp.Compare(a.Path, b.Path) })
+	for _, summary := range summaries {
+		for _, tally := range summary.Trees {
+			line := lineOf(tally.Tree)
+			line.Tallies = append(line.Tallies, tally)
+		}
+	}
+	SortLines(lines)
 	return lines
+}
+
+// SortLines sorts by path. An item comes before a tree that has the same.
+func SortLines(lines []Line) {
+	slices.SortFunc(lines, func(a, b Line) int {
+		switch {
+		case a.Path != b.Path:
+			return strings.Compare(a.Path, b.Path)
+		case a.Folds() == b.Folds():
+			return strings.Compare(a.realPath(), b.realPath())
+		case a.Folds():
+			return 1
+		}
+		return -1
+	})
+}
+
+func (l Line) realPath() string {
+	if l.Folds() {
+		return ""
+	}
+	return l.Item.Real
 }
 
 // PathsOf returns the paths of the lines, each once.

@@ -32,19 +32,20 @@ func (sv *Survey) MarkScratch(load func() ScratchRule) {
 		return root
 	}
 
-	holdsScratch, holdsOther := relpath.Set{}, relpath.Set{}
+	hasScratch := dirsWhere(sv.Summaries, func(s *Summary) bool { return s.hasScratch })
+	hasOther := dirsWhere(sv.Summaries, func(s *Summary) bool { return s.hasUnscratched })
 	for _, it := range slices.Backward(sv.Items) {
 		if isIgnored(it) {
 			it.scratchRoot = rootOf(it.Path, it.IsDir())
 			// A directory that was made only to hold a cache is none of the session's work either.
-			if it.scratchRoot == "" && it.Kind == Added && holdsScratch[it.Path] && !holdsOther[it.Path] {
+			if it.scratchRoot == "" && it.Kind == Added && hasScratch[it.Path] && !hasOther[it.Path] {
 				it.scratchRoot = it.Path
 			}
 		}
 		if it.scratchRoot != "" {
-			holdsScratch[relpath.Dir(it.Path)] = true
+			hasScratch[relpath.Dir(it.Path)] = true
 		} else if it.Kind != "" {
-			holdsOther[relpath.Dir(it.Path)] = true
+			hasOther[relpath.Dir(it.Path)] = true
 		}
 	}
 }

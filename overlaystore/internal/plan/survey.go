@@ -10,18 +10,27 @@ import (
 // Survey is a layer, with what each of its slots means.
 type Survey struct {
 	Layer *layer.Layer
+	// Summaries stands for what the layer leaves out of the session.
+	Summaries []*Summary
+	// Slots has all of the layer's, parents first.
+	Slots []*layer.Slot
 	// Items has the slots that can be a change, parents first.
 	Items []*Item
 	// ByPath is keyed by path in the view, and ByReal by real path.
 	ByPath, ByReal map[string]*Item
 
 	scratchRule ScratchRule
+	linked      map[*layer.Record]bool // nil until it is asked for
 }
 
 // NewSurvey compares each slot of a layer with its base. Every item is Plain until Classify.
 func NewSurvey(l *layer.Layer) *Survey {
-	sv := &Survey{Layer: l, ByPath: map[string]*Item{}, ByReal: map[string]*Item{}}
-	for _, slot := range l.Slots() {
+	slots := l.Slots()
+	sv := &Survey{
+		Layer: l, Slots: slots, Items: make([]*Item, 0, len(slots)),
+		ByPath: make(map[string]*Item, len(slots)), ByReal: make(map[string]*Item, len(slots)),
+	}
+	for _, slot := range slots {
 		if slot.Waypoint() {
 			continue
 		}
@@ -38,8 +47,15 @@ func NewSurvey(l *layer.Layer) *Survey {
 	return sv
 }
 
+// LeaveOut says, before Classify, what the layer lacks of the session.
+func (sv *Survey) LeaveOut(summaries []*Summary) {
+	sv.Summaries = summaries
+	sv.Layer.Abridged = dirsWhere(summaries, func(summary *Summary) bool { return sv.Layer.Nodes[summary.Dir] != nil })
+}
+
 // Reassess brings the items' kinds and classes up to date after more hashes have become known.
 func (sv *Survey) Reassess() {
+	sv.linked = nil
 	sv.compare()
 	sv.spreadClasses()
 }
@@ -91,8 +107,7 @@ func (sv *Survey) WithoutWaypoints() *layer.Layer {
 func (sv *Survey) Extract(wanted func(*Item) bool) *layer.Layer {
 	extracted := layer.New()
 	for _, it := range sv.Items {
-		sealed := it.Lost == "" && (it.Node == nil || it.Node.Work == 0)
-		if wanted(it) && sealed {
+		if wanted(it) && it.IsSealed() {
 			extracted.Add(it.Slot)
 		}
 	}
@@ -128,4 +143,21 @@ func (sv *Survey) Loose(it *Item) bool {
 		}
 	}
 	return false
+}
+
+// Linked returns the records that have several names.
+func (sv *Survey) Linked() map[*layer.Record]bool {
+	if sv.linked != nil {
+		return sv.linked
+	}
+	sv.linked = map[*layer.Record]bool{}
+	seen := make(map[*layer.Record]struct{}, len(sv.Items))
+	for _, it := range sv.Items {
+		before := len(seen)
+		seen[it.Node] = struct{}{}
+		if it.Node != nil && len(seen) == before {
+			sv.linked[it.Node] = true
+		}
+	}
+	return sv.linked
 }

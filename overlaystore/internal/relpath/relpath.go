@@ -143,3 +143,9 @@ func (s Set) AddAbove(path string) {
 		s[above] = true
 	}
 }
+
+// AddUpward adds dir and every directory above it.
+func (s Set) AddUpward(dir string) {
+	s.AddAbove(dir)
+	s[dir] = true
+}

@@ -271,6 +271,7 @@ func (a Access) changedName(kind EventKind, d *node, name string, old *node) {
 
 // changedNode reports a node that this caller changed.
 func (a Access) changedNode(n *node, what Staleness) {
+	a.v.logNode(n) // a write is not saved
 	if a.source != FromMount {
 		a.v.staleNode(n, what)
 	}

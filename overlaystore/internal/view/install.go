@@ -11,10 +11,13 @@ import (
 	"stagefs/overlaystore/internal/relpath"
 )
 
-// Transition replaces all of a session's changes.
+// Transition replaces a session's changes.
 type Transition struct {
 	// Next must be normalized. It may refer to working files only as a snapshot taken while frozen did.
 	Next *layer.Layer
+	// Replaces, if set, is a snapshot of a part of the session, and all else stays as it is. Next must
+	// keep the directories that lead to the rest.
+	Replaces *layer.Layer
 	// Stay has the paths whose node must stay although its content moves between the session and
 	// the real tree, so that programs which have it open go on. The value is the real file that now
 	// holds that content; a Size of -1 says that it holds other bytes.
@@ -52,6 +55,8 @@ type installation struct {
 	before, after map[string]*node
 	records       map[*node]*layer.Record
 	inos          map[uint64]bool
+	// oldBases has the bases that Next replaces.
+	oldBases map[string]*layer.Base
 }
 
 func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
@@ -61,14 +66,20 @@ func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 		Transition: t, paths: t.Next.Paths(), before: map[string]*node{}, after: map[string]*node{},
 		records: map[*node]*layer.Record{}, inos: map[uint64]bool{},
 	}
-	v.eachStaged(relpath.Top, v.root, func(path string, n *node) { in.before[path] = n })
+	v.findReplaced(in)
 	v.chooseNodes(in)
+	if in.Replaces != nil && in.strandsOthers() {
+		return errors.New("other changes would lose their directory; nothing was changed")
+	}
 	for n, record := range in.records {
 		if record.Work != 0 && (!n.staged || n.Work != record.Work) {
 			return errors.New("a file that is being written would lose its content; nothing was changed")
 		}
 	}
 
+	if in.Replaces == nil {
+		v.restartChanges(false)
+	}
 	v.flush()
 	v.logInstallation(in)
 	for _, add := range also {
@@ -82,10 +93,11 @@ func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 
 	v.installing = true
 	defer func() { v.installing = false }()
+	stale := v.staleAfter(in)
 	v.retire(in)
 	v.place(in)
-	v.unmaskLinks(t.Next)
-	v.bases = compacted(t.Next.Bases)
+	v.unmaskLinks(in)
+	v.replaceBases(in)
 	v.setState(t.State)
 	// All of that is in the manifest already.
 	for _, n := range v.dirty {
@@ -94,7 +106,7 @@ func (v *View) install(t Transition, also []func(*manifest.Batch)) error {
 	v.dirty = v.dirty[:0]
 	v.batch.Reset()
 
-	v.rescanInstalled(in)
+	v.rescanInstalled(stale)
 	v.touchLinked(touches)
 	if t.ForgetReads {
 		v.restartReads()
@@ -190,7 +202,7 @@ func (v *View) logInstallation(in *installation) {
 		}
 	}
 	mapping := in.Next.Mapping()
-	for path := range v.bases {
+	for path := range in.oldBases {
 		if in.Next.Bases[path] == nil {
 			v.saveBase(path, nil)
 			touchParent(mapping.View(path))
@@ -289,23 +301,7 @@ func (v *View) reassign(in *installation, n *node, record *layer.Record) {
 	}
 	v.setSeen(n, record.Seen)
 	n.Record, n.staged = *record, true
+	v.logNode(n)
 	delete(v.backdated, n)
 	v.staleNode(n, what)
-}
-
-// rescanInstalled shows and masks real files by the new bases, in every directory involved.
-func (v *View) rescanInstalled(in *installation) {
-	dirs := map[string]*node{relpath.Top: v.root}
-	for _, nodes := range []map[string]*node{in.before, in.after} {
-		for path, n := range nodes {
-			if n.dir != nil {
-				dirs[path] = n
-			}
-		}
-	}
-	for _, path := range slices.SortedFunc(maps.Keys(dirs), relpath.Compare) {
-		if d := dirs[path]; d.named() {
-			v.rescan(d)
-		}
-	}
 }

@@ -44,9 +44,9 @@ func (v *View) touchLinked(touches map[string]int64) {
 }
 
 // unmaskLinks counts a real name for its file again when the base that masked it goes.
-func (v *View) unmaskLinks(next *layer.Layer) {
-	for path, base := range v.bases {
-		if next.Bases[path] != nil || base.IsDir() {
+func (v *View) unmaskLinks(in *installation) {
+	for path, base := range in.oldBases {
+		if in.Next.Bases[path] != nil || base.IsDir() {
 			continue
 		}
 		for _, n := range v.mirrorsOf(base.Ino) {

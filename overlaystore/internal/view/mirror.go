@@ -130,7 +130,11 @@ func (v *View) refresh(d *node, name string, written bool) {
 // reconcile makes a name agree with what the real directory has, where the session has not changed it.
 func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool) {
 	path := d.realPath(name)
-	if v.bases[path] != nil || realtree.IsTemp(name) {
+	base := v.bases[path]
+	if base != nil && base.OlderThan(stat) {
+		v.logPath(path)
+	}
+	if base != nil || realtree.IsTemp(name) {
 		stat = realtree.Stat{}
 	}
 	e := d.dir.entries[name]
@@ -138,6 +142,9 @@ func (v *View) reconcile(d *node, name string, stat realtree.Stat, written bool)
 	if e != nil {
 		if v.keeps(e.node, path, stat, written) {
 			e.shadows = stat.Exists() && !v.mirrors(e.node)
+			if e.shadows && e.node.dir == nil {
+				v.logNode(e.node)
+			}
 			return
 		}
 		wasRead = e.node.cached

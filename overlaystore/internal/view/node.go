@@ -34,6 +34,8 @@ type node struct {
 	generation uint32
 	staged     bool
 	dirty      bool
+	// logged says that it is in View.changes.
+	logged bool
 	// cached says that the kernel may have pages of it.
 	cached bool
 	// oldPages says that the real content has changed since the kernel last looked the node up.
@@ -74,6 +76,8 @@ type directory struct {
 	promises promises
 	// epoch is the view's when the repositories around this directory were last noted.
 	epoch uint64
+	// surveyedOrigin is its Origin at the last survey.
+	surveyedOrigin string
 }
 
 // The first two offsets are those of "." and "..".

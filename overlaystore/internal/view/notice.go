@@ -166,6 +166,7 @@ func (v *View) announce(event Event, d *node, name string) {
 		return
 	}
 	v.revision.Add(1)
+	v.logRules(d, name)
 	if event.Source != FromMount {
 		v.tellWatchers(event.Kind, d, name)
 	}

@@ -78,6 +78,7 @@ func (v *View) unstage(n *node) {
 
 // save logs the node's record, as it is at the end of the critical section.
 func (v *View) save(n *node) {
+	v.logNode(n)
 	if n.staged && !n.dirty {
 		n.dirty = true
 		v.dirty = append(v.dirty, n)
@@ -100,7 +101,10 @@ func (v *View) deleteRecord(n *node) {
 	n.staged, n.Soft = false, false
 }
 
-func (v *View) saveEntry(e *entry) { v.saveName(e.parent.ID, e.name, e.node.ID) }
+func (v *View) saveEntry(e *entry) {
+	v.logName(e.parent, e.name, e.node.dir != nil)
+	v.saveName(e.parent.ID, e.name, e.node.ID)
+}
 
 func (v *View) saveName(parent uint64, name string, id uint64) {
 	var value [idSize]byte
@@ -108,7 +112,10 @@ func (v *View) saveName(parent uint64, name string, id uint64) {
 	v.batch.Put(v.key(entryKey, parent, name), value[:])
 }
 
-func (v *View) deleteEntry(e *entry) { v.batch.Delete(v.key(entryKey, e.parent.ID, e.name)) }
+func (v *View) deleteEntry(e *entry) {
+	v.logName(e.parent, e.name, e.node.dir != nil)
+	v.batch.Delete(v.key(entryKey, e.parent.ID, e.name))
+}
 
 // setBase records, replaces or, given nil, forgets the base of a real path.
 func (v *View) setBase(path string, base *layer.Base) {
@@ -120,6 +127,7 @@ func (v *View) setBase(path string, base *layer.Base) {
 }
 
 func (v *View) saveBase(path string, base *layer.Base) {
+	v.logPath(path)
 	key := v.key(baseKey, 0, path)
 	if base == nil {
 		v.batch.Delete(key)

@@ -9,48 +9,10 @@ import (
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/realtree"
-	"stagefs/overlaystore/internal/relpath"
 )
 
 // ErrGone is a node that was removed after the snapshot that has it.
 var ErrGone = errors.New("the file was removed meanwhile")
-
-// Snapshot returns the session's changes and their revision. Working files are not sealed, so their
-// content is still moving.
-func (v *View) Snapshot() (*layer.Layer, uint64) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	snapshot := &layer.Layer{Nodes: map[string]*layer.Record{}, Bases: make(map[string]*layer.Base, len(v.bases))}
-	for path, base := range v.bases {
-		snapshot.Bases[path] = base
-	}
-	linked := map[*node]*layer.Record{}
-	v.eachStaged(relpath.Top, v.root, func(path string, n *node) {
-		record := linked[n]
-		if record == nil {
-			record = new(n.Record)
-			if len(n.links) > 1 {
-				linked[n] = record
-			}
-		}
-		snapshot.Nodes[path] = record
-	})
-	return snapshot, v.revision.Load()
-}
-
-// eachStaged visits every staged name, parents first.
-func (v *View) eachStaged(path string, n *node, visit func(path string, n *node)) {
-	if !n.staged {
-		return
-	}
-	if visit(path, n); n.dir != nil {
-		for name, e := range n.dir.entries {
-			if e.node.staged {
-				v.eachStaged(relpath.Join(path, name), e.node, visit)
-			}
-		}
-	}
-}
 
 // lockStaged takes a staged node's content lock and mu, which unlockStaged releases.
 func (v *View) lockStaged(id uint64) (*node, error) {

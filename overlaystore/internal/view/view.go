@@ -107,6 +107,8 @@ type View struct {
 	checkedConfigs []*node
 	// unkept has the real paths whose text endChange is to keep.
 	unkept []string
+	// changes is what has changed since the last survey.
+	changes changeLog
 	// closed refuses further requests; destroyed also keeps everything out of the log.
 	closed, destroyed bool
 
