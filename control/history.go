@@ -67,6 +67,8 @@ type UndoResult struct {
 	Operation   string     `json:"operation"`
 	UndonePaths List[Path] `json:"undone_paths"`
 	MergedPaths List[Path] `json:"merged_paths"`
+	// Branch is set for a commit that had only moved this real branch.
+	Branch string `json:"branch,omitempty"`
 	// SavedCheckpoint holds later work that undo had to replace.
 	SavedCheckpoint uint64 `json:"saved_checkpoint,omitempty"`
 }

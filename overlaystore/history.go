@@ -1,6 +1,7 @@
 package overlaystore
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -36,6 +37,8 @@ type historyRecord struct {
 	TakenBack bodies.Hash
 	// Git is the intent of a commit's GitPlan.
 	Git []byte
+	// Branch is set for a commit that only moved this real branch.
+	Branch string
 	// Twins maps each real file that a commit displaced to a name of it that the commit left.
 	Twins map[string]string
 	// Migrated is when the store left format 1, if the entry is from before. Its age counts from then.
@@ -43,7 +46,7 @@ type historyRecord struct {
 }
 
 func (r *historyRecord) entry() HistoryEntry {
-	return HistoryEntry{ID: r.ID, Kind: r.Kind, Name: r.Name, Label: r.Label, After: r.After, Automatic: r.Automatic, Time: r.Time, Changes: r.Changes}
+	return HistoryEntry{ID: r.ID, Kind: r.Kind, Name: cmp.Or(r.Name, r.Branch), Label: r.Label, After: r.After, Automatic: r.Automatic, Time: r.Time, Changes: r.Changes}
 }
 
 // Log returns the session's history, newest first.

@@ -162,7 +162,7 @@ func (sv *survey) moveBranch(ctx context.Context, branch string, move PublishPla
 	if err := s.rememberTip(branch, move.Tip); err != nil {
 		return err
 	}
-	entry, err := s.newHistory(historyRecord{Kind: kindCommit, Changes: len(move.Paths), Git: move.Intent}, layer.New(), nil)
+	entry, err := s.newHistory(historyRecord{Kind: kindCommit, Branch: branch, Changes: len(move.Paths), Git: move.Intent}, layer.New(), nil)
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,8 @@ type UndoResult struct {
 	// Operation is "commit", "discard", "sync" or "restore".
 	Operation     string
 	Paths, Merged []string
+	// Branch is set for a commit that had only moved this real branch.
+	Branch string
 	// Saved is the checkpoint that holds later work which undo had to replace; 0 if there was none.
 	Saved uint64
 }

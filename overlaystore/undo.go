@@ -40,7 +40,7 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 			return err
 		}
 		defer thaw()
-		u.result.Operation = u.entry.Kind
+		u.result.Operation, u.result.Branch = u.entry.Kind, u.entry.Branch
 		if u.entry.Kind == kindCommit {
 			err = explainLanding("undo", u.undoCommit(ctx))
 		} else {

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"stagefs/control"
+	"stagefs/control/hint"
 )
 
 func (a *app) commitCommand() *cobra.Command {
@@ -26,6 +30,8 @@ func (a *app) commitCommand() *cobra.Command {
 			if params.Paths, err = t.paths(args); err != nil {
 				return err
 			}
+			retry := a.reader()
+			retry.CommitArgs = commitArgs(params, patch)
 			if patch {
 				params.Select, err = a.pick(command.Context(), t, "commit", params.Paths, func(change control.Change, named bool) bool {
 					return named || !change.Guarded && (params.Ignored || !change.Ignored)
@@ -40,6 +46,9 @@ func (a *app) commitCommand() *cobra.Command {
 			}
 			params.Env = environment()
 			result, err := t.Commit(command.Context(), params)
+			if failure, ok := errors.AsType[*control.Error](err); ok {
+				failure.Remedy = retry.Complete(failure.Remedy)
+			}
 			if err != nil {
 				return err
 			}
@@ -62,6 +71,23 @@ func (a *app) commitCommand() *cobra.Command {
 	flags.StringVarP(&params.Message, "message", "m", "", "with --branch, write the changes as one new commit with this `MESSAGE`")
 	command.MarkFlagsMutuallyExclusive("branch", "patch")
 	return command
+}
+
+// commitArgs returns what limits or guards a commit, in the form of its command line.
+func commitArgs(params control.CommitParams, patch bool) (args []string) {
+	for flag, given := range map[string]bool{"--patch": patch, "--ignored": params.Ignored, "--no-git": params.NoGit} {
+		if given {
+			args = append(args, flag)
+		}
+	}
+	slices.Sort(args)
+	if params.Check != "" {
+		args = append(args, "--check="+hint.Word(params.Check))
+	}
+	for _, path := range params.Paths {
+		args = append(args, hint.Path(string(path)))
+	}
+	return args
 }
 
 func describeCommit(p *page, result control.CommitResult, dryRun bool) {

@@ -57,6 +57,16 @@ func TestAHintNamesAnOddPathFromASubdirectory(t *testing.T) {
 	wantEqual(t, "the real file", p.sh(`cat ./-it*`), "session\x00")
 }
 
+func TestAHintToForceACommitLandsNoMoreThanWasAskedFor(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -q; mkdir d; echo base > 'd/a b'`)
+	p.staged(`echo session > 'd/a b'; touch unreviewed`)
+	refusal := p.shExit(3, `cd d; echo owner > 'a b'; stagefs commit 'a b' --check 'echo checked > ~/log'`).stderr
+	p.sh(`cd d; ` + hintFor(t, "--force", refusal))
+	wantEqual(t, "landed", p.sh(`cat d/* ~/log; ls`), "session\nchecked\nd\n")
+}
+
 func TestTheAPIsRemediesNameTheSession(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -29,7 +29,7 @@ func TestASessionsCommitsGoToABranchAgainAndAgain(t *testing.T) {
 	wantEqual(t, "the branch", p.sh(branchLog+`; git fsck --no-dangling; git log --format=%s; git status -s`), "amended one first\nfirst\n M b\n")
 	wantSameTree(t, "the work tree", p.fingerprint().without(".git"), before)
 
-	wantContains(t, p.stagefs("undo"), "session default")
+	wantContains(t, p.stagefs("undo"), "branch feat", "session default")
 	wantEqual(t, "after undo", p.sh(branchLog), "two one first\n")
 	wantEqual(t, "after all undos", p.sh(`stagefs undo >&2; stagefs undo >&2; git branch --list feat`), "")
 	wantEqual(t, "pending changes", p.changes(), changes)

@@ -28,7 +28,9 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 func describeUndo(p *page, result control.UndoResult) {
-	if len(result.UndonePaths) == 0 {
+	if result.Branch != "" {
+		p.linef("Took back the commit to the branch %s in session %s.", result.Branch, result.Session)
+	} else if len(result.UndonePaths) == 0 {
 		p.linef("Took back the %s in session %s.", result.Operation, result.Session)
 	} else {
 		p.linef("Took back the %s of %s in session %s:", result.Operation, count(len(result.UndonePaths), "change"), result.Session)

@@ -23,6 +23,9 @@ type Reader struct {
 	// command with paths if the reader is InSubdirectory.
 	Workspace                 string
 	Elsewhere, InSubdirectory bool
+	// CommitArgs are the paths and flags, as words of the shell, of a commit that has failed. A hint to
+	// try it again with another flag keeps them, or it would land more than was asked for.
+	CommitArgs []string
 }
 
 const (
@@ -69,6 +72,9 @@ func (r Reader) Command(command string) string {
 		return strings.Join(all, " ")
 	}
 	ours := program == "stagefs"
+	if ours && retriesCommit(rest) {
+		rest = append(rest, slices.DeleteFunc(slices.Clone(r.CommitArgs), func(arg string) bool { return slices.Contains(rest, arg) })...)
+	}
 	if directory == nil && (r.Elsewhere || r.InSubdirectory && ours && hasPaths(rest)) {
 		directory = []string{"-C", quote(r.Workspace)}
 	}
@@ -83,6 +89,11 @@ func cutFlag(args []string, name string) (flag, rest []string) {
 		return args[:2], args[2:]
 	}
 	return nil, args
+}
+
+func retriesCommit(args []string) bool {
+	isRetryFlag := func(arg string) bool { return arg == "--force" || arg == "--dry-run" || arg == "--no-git" }
+	return len(args) > 0 && args[0] == "commit" && slices.ContainsFunc(args, isRetryFlag)
 }
 
 func needsSession(args []string) bool {
@@ -112,6 +123,9 @@ func forShell(word string) string {
 	}
 	return quote(text)
 }
+
+// Path is what %q gives inside a command.
+func Path(path string) string { return forShell(strconv.Quote(path)) }
 
 // Word is for an argument that is no path. Unlike %q, it leaves one that starts like a flag as it is.
 func Word(text string) string { return quote(text) }

@@ -27,6 +27,11 @@ func TestComplete(t *testing.T) {
 		{elsewhere, "`stagefs undo` `stagefs fsck`", "`stagefs -C '/my work' -s task undo` `stagefs -C '/my work' fsck`"},
 		{elsewhere, "`stagefs -s other log` `git merge x`", "`stagefs -C '/my work' -s other log` `git -C '/my work' merge x`"},
 		{elsewhere, "`stagefs commit --help`", "`stagefs commit --help`"},
+		{
+			hint.Reader{Workspace: "/work", InSubdirectory: true, CommitArgs: []string{"--no-git", "'a b'"}},
+			"`stagefs commit --force` `stagefs commit --no-git` `stagefs commit`",
+			"`stagefs -C /work commit --force --no-git 'a b'` `stagefs -C /work commit --no-git 'a b'` `stagefs commit`",
+		},
 		{below, "`stagefs restore 7` `stagefs commit --force`", "`stagefs restore 7` `stagefs commit --force`"},
 		{below, "`stagefs restore 7 \"a\"` `stagefs discard \"-p\"`", "`stagefs -C /work restore 7 a` `stagefs -C /work discard ./-p`"},
 	} {

@@ -73,7 +73,7 @@ func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.
 	defer release()
 	result, err := session.Undo(ctx)
 	return control.UndoResult{
-		Session: session.Name(), Operation: result.Operation,
+		Session: session.Name(), Operation: result.Operation, Branch: result.Branch,
 		UndonePaths: wirePaths(result.Paths), MergedPaths: wirePaths(result.Merged), SavedCheckpoint: result.Saved,
 	}, err
 }

@@ -92,7 +92,7 @@ func errMoved(failures []overlaystore.Failure) error {
 	return &overlaystore.Error{
 		Kind: overlaystore.ErrConflict, Failures: failures,
 		Message: "the real repository changed during the commit; nothing was written",
-		Remedy:  "Run `stagefs commit` again.",
+		Remedy:  "Run it again.",
 	}
 }
 

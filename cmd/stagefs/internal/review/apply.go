@@ -1,6 +1,7 @@
 package review
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -88,6 +89,11 @@ func (m *model) commit(session, gitDigest string, left marks) (report string, er
 		return "", nil
 	default:
 		result, err = m.Client.Commit(m.ctx, params)
+		if failure, ok := errors.AsType[*control.Error](err); ok {
+			retry := m.Reader(session)
+			retry.CommitArgs = []string{"--patch"}
+			failure.Remedy = retry.Complete(failure.Remedy)
+		}
 	}
 	if err != nil {
 		return "", err
