@@ -203,8 +203,7 @@ func (c *collection) markSessions(ctx context.Context, pending marks) (history [
 		if len(sessions) == 0 {
 			return history, nil
 		}
-		for i, session := range sessions {
-			progress.Report(ctx, "mark", i, len(sessions))
+		for _, session := range sessions {
 			seen[session] = true
 			if err := session.awaitChanges(ctx); err != nil {
 				return nil, err
