@@ -12,7 +12,8 @@ var scaleScenarios = []struct {
 	row     string
 	measure func(*subject)
 }{
-	{"idle", idleDaemon}, {"files", manyFiles}, {"large", largeFiles}, {"sessions", manySessions}, {"directory", wideDirectory},
+	{"idle", idleDaemon}, {"files", manyFiles}, {"large", largeFiles}, {"edits", editsOfLargeFiles}, {"hole", hole}, {"patch", largePatch},
+	{"sessions", manySessions}, {"directory", wideDirectory},
 }
 
 func scaleRows() (names []string) {
