@@ -16,6 +16,9 @@ const (
 	opGetxattr = 22
 )
 
+// reservedName is go-fuse's. A file that was made under it could not be removed.
+var reservedName = []byte(".go-fuse-epoll-hack\x00")
+
 const replyHeaderSize = int(unsafe.Sizeof(fuse.OutHeader{}))
 
 // split returns the fixed part of a request, and what follows it.
@@ -42,6 +45,9 @@ func answerDirectly(served fuse.RawFileSystem, request, room []byte) (reply []by
 	var size int
 	switch header.Opcode {
 	case opLookup:
+		if bytes.HasPrefix(rest, reservedName) {
+			return nil
+		}
 		out, outSize := place[fuse.EntryOut](room)
 		status, size = served.Lookup(nil, header, nameIn(rest), out), outSize
 	case opMknod:

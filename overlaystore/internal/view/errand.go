@@ -1,6 +1,9 @@
 package view
 
-import "errors"
+import (
+	"errors"
+	"runtime"
+)
 
 // Git, a search of the real tree and a large copy are too slow to wait for with mu held, since every
 // other request would wait too. Code that needs one of them asks for an errand and fails, before it
@@ -14,7 +17,9 @@ type errand func(found *findings) error
 type findings struct {
 	// searchedLinks says that hardLinks has been searched since the operation began.
 	searchedLinks bool
-	copies        map[*node]realCopy
+	// listed has the directories below which all has been listed.
+	listed []*node
+	copies map[*node]realCopy
 	// positions has the answers of Policy.Position, by directory.
 	positions  map[string]string
 	comparison *comparison
@@ -79,4 +84,20 @@ func (v *View) aside(work func()) {
 	v.unlock()
 	defer v.mu.Lock()
 	work()
+}
+
+// letOthersIn releases mu for a moment, between two steps of long work.
+func (v *View) letOthersIn() { v.aside(runtime.Gosched) }
+
+// listBelow is the errand that lists a whole tree, a directory at a time.
+func (v *View) listBelow(top *node) errand {
+	return func(found *findings) error {
+		for waiting := []*node{top}; len(waiting) > 0 && !v.closed; waiting = waiting[1:] {
+			v.list(waiting[0])
+			waiting = appendSubdirs(waiting, waiting[0])
+			v.letOthersIn()
+		}
+		found.listed = append(found.listed, top)
+		return nil
+	}
 }

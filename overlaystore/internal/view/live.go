@@ -54,7 +54,7 @@ func (v *View) applyEvents() {
 		return
 	}
 	if overflowed {
-		v.rescanKnown(v.root)
+		v.rescanKnown()
 	}
 	touched, edited := map[*node]bool{}, editedLinks{}
 	for _, event := range events {
@@ -169,19 +169,32 @@ func (v *View) rescan(d *node) {
 	d.dir.listed = true
 }
 
-// rescanKnown checks all that was seen at and below d, after events were lost.
-func (v *View) rescanKnown(d *node) {
-	if d.dir.listed {
-		v.rescan(d)
-	} else if d.dir.watched {
-		d.dir.watched = false
-		v.watch(d)
+// rescanKnown checks all that was seen, after events were lost. Requests get in between directories.
+func (v *View) rescanKnown() {
+	known := []*node{v.root}
+	for i := 0; i < len(known); i++ {
+		known = appendSubdirs(known, known[i])
 	}
+	for _, d := range known {
+		switch {
+		case !d.named():
+		case d.dir.listed:
+			v.rescan(d)
+		case d.dir.watched:
+			d.dir.watched = false
+			v.watch(d)
+		}
+		v.letOthersIn()
+	}
+}
+
+func appendSubdirs(dirs []*node, d *node) []*node {
 	for _, e := range d.dir.entries {
 		if e.node.dir != nil {
-			v.rescanKnown(e.node)
+			dirs = append(dirs, e.node)
 		}
 	}
+	return dirs
 }
 
 // rescanStaged checks the directories that hold changes; with unwatchedOnly, those with no watch.

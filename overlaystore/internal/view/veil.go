@@ -255,13 +255,22 @@ func (a Access) checkMovesNothingHidden(m move, flags uint32) error {
 	if err := a.checkNotHidden(m.to.ID, m.newName); err != nil {
 		return err
 	}
-	if v.containsHidden(m.n) || flags == unix.RENAME_EXCHANGE && v.containsHidden(m.other) {
+	if v.wouldMoveHidden(m.n) || flags == unix.RENAME_EXCHANGE && v.wouldMoveHidden(m.other) {
 		return unix.EXDEV
 	}
 	if a.adopt(m.n); flags == unix.RENAME_EXCHANGE && m.other != nil {
 		a.adopt(m.other)
 	}
 	return nil
+}
+
+// wouldMoveHidden says yes if it has to ask for an errand.
+func (v *View) wouldMoveHidden(n *node) bool {
+	if n != nil && n.dir != nil && !slices.Contains(v.found.listed, n) {
+		v.errand = v.listBelow(n)
+		return true
+	}
+	return v.containsHidden(n)
 }
 
 func (v *View) containsHidden(d *node) bool {
