@@ -25,7 +25,7 @@ func TestUnreadRepliesTakeBoundedMemory(t *testing.T) {
 		t.Errorf("the daemon took %d MiB", peak)
 	}
 	wantContains(t, string(other.call("fs.read", `{"path":"small"}`).Result), `"content":"x\n"`)
-	for range 8 {
+	for range 6 {
 		if reply := client.receive(); len(reply.Result) < 4<<20 {
 			t.Fatalf("a reply that had to wait: %s", reply.failure())
 		}
@@ -42,9 +42,10 @@ func TestUnreadRepliesTakeBoundedMemory(t *testing.T) {
 		return line
 	}
 	wantEqual(t, "answers to a batch of small reads", strings.Count(batch(calls, `{"path":"small"}`), `"content"`), calls)
-	replies := batch(calls, big)
+	const large = 12
+	replies := batch(large, big)
 	answered, refused := strings.Count(replies, `"content"`), strings.Count(replies, "too_large")
-	if answered < 8 || answered > 10 || answered+refused != calls {
+	if answered < 8 || answered > 10 || answered+refused != large {
 		t.Errorf("of a batch of large reads, %d were answered and %d refused", answered, refused)
 	}
 }

@@ -76,22 +76,22 @@ func jsonShape(t *testing.T, text string) string {
 func TestJSONShapes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	const status = "changes digest git git_pending mode oldest_pending_age_ms revision session total_bytes_pending"
+	const status = "changes digest git git_obstacles git_pending mode oldest_pending_age_ms revision session total_bytes_pending"
 	for _, c := range []struct{ command, keys string }{
 		{"status", status},
 		{"diff", "encoding files patch"},
 		{"log", "entries"},
 		{"session list", "sessions"},
-		{"commit", "committed_paths digest edited_meanwhile_paths failed_paths merged_paths notes skipped skipped_paths went_along_paths"},
+		{"commit", "committed_paths digest edited_meanwhile_paths failed_paths git merged_paths notes skipped skipped_paths went_along_paths"},
 		{"status", status},
 		{"discard", "discarded_paths"},
 		{"sync", "marked_paths merged_paths notes unmerged"},
-		{"checkpoint first", "automatic changes id kind label name time"},
+		{"checkpoint first", "after automatic changes id kind label name time"},
 		{"restore first", "restored_paths"},
 		{"session new a", "session"},
 		{"session fork a b", "session"},
 		{"session rm b", "session"},
-		{"mount", "allow_other lasting path runs session unstaged_dirs"},
+		{"mount", "allow_other lasting lost_includes path runs session unstaged_dirs"},
 		{"unmount", "path session"},
 		{"gc", "bodies bytes history_entries"},
 		{"fsck", "bodies problems sessions"},
@@ -105,7 +105,7 @@ func TestJSONShapes(t *testing.T) {
 	p.decode(&listed, "status")
 	wantEqual(t, "a change", jsonShape(t, string(listed.Changes[0])), "bytes_added bytes_removed conflict edited_meanwhile ignored kind old_path path version")
 	p.stagefs("discard")
-	wantEqual(t, "undo", jsonShape(t, p.stagefs("undo", "--json")), "merged_paths operation undone_paths")
+	wantEqual(t, "undo", jsonShape(t, p.stagefs("undo", "--json")), "merged_paths operation session undone_paths")
 }
 
 func TestARefusedCommitNamesItsPaths(t *testing.T) {
