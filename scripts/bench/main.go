@@ -19,7 +19,7 @@ type options struct {
 	binary, other, checkout, trees string
 	rows                           []string
 	systems                        []system
-	repeats                        int
+	repeats, files                 int
 	scale                          bool
 }
 
@@ -47,6 +47,7 @@ func parseFlags() (options, error) {
 	flag.StringVar(&opts.binary, "binary", "bin/stagefs", "the stagefs `program` to measure")
 	flag.StringVar(&opts.other, "other", "", "a second build of stagefs, the `program` of the system \"other\"")
 	flag.StringVar(&opts.trees, "trees", "", "keep the input trees in `DIR`, and reuse them next time")
+	flag.IntVar(&opts.files, "files", 100_000, "how many files the rows of -scale named cost and new stage")
 	flag.BoolVar(&opts.scale, "scale", false, "measure stagefs alone on large inputs; the rows are then "+strings.Join(scaleRows(), ", "))
 	flag.Parse()
 	if opts.scale {
@@ -55,8 +56,8 @@ func parseFlags() (options, error) {
 	switch {
 	case flag.NArg() > 0:
 		return opts, fmt.Errorf("unexpected argument %q", flag.Arg(0))
-	case opts.repeats < 1:
-		return opts, errors.New("-repeats must be at least 1")
+	case opts.repeats < 1 || opts.files < 1:
+		return opts, errors.New("-repeats and -files must be at least 1")
 	case os.Geteuid() == 0:
 		return opts, errors.New("root's timings are not a user's; use `make bench`")
 	}

@@ -14,6 +14,8 @@ var scaleScenarios = []struct {
 }{
 	{"idle", idleDaemon}, {"files", manyFiles}, {"large", largeFiles}, {"edits", editsOfLargeFiles}, {"hole", hole}, {"patch", largePatch},
 	{"sessions", manySessions}, {"directory", wideDirectory},
+	{"cost-ignored", costOfAChange("ignored", "ignored", editingRun, foldedStatus, commitOfPath, namedCheckpoint)},
+	{"cost-listed", costOfAChange("new", "new", editingRun, commitOfPath, namedCheckpoint)}, {"new", manyNewFiles},
 }
 
 func scaleRows() (names []string) {

@@ -17,13 +17,15 @@ import (
 type subject struct {
 	top, real, view string
 	env             []string
-	pid             int
-	err             error
+	// files is the size of the session, where that can be chosen.
+	files int
+	pid   int
+	err   error
 }
 
 func (b *bench) newSubject(name string) *subject {
 	top := filepath.Join(b.work, name)
-	s := &subject{top: top, real: top + "/real", view: top + "/view"}
+	s := &subject{files: b.files, top: top, real: top + "/real", view: top + "/view"}
 	s.env = append(b.environment(), "VIEW="+s.view, "XDG_STATE_HOME="+top+"/state", "XDG_RUNTIME_DIR="+top)
 	s.err = errors.Join(os.Mkdir(top, 0o700), os.Mkdir(s.real, 0o755), os.Mkdir(s.view, 0o755))
 	return s
