@@ -1,6 +1,8 @@
 package main_test
 
 import (
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,6 +27,7 @@ func TestAHoleCostsNothing(t *testing.T) {
 	p.staged(`. ~/poke; truncate -s 1T disk.img; poke first disk.img 512; truncate -s 300M small.img`)
 	wantContains(t, p.stagefs("diff", "--stat"), "disk.img", "binary")
 	wantContains(t, p.shExit(2, `stagefs diff`).stderr, "disk.img", "too large", "--stat")
+	wantContains(t, p.shExit(2, `git commit -q --allow-empty -m start; stagefs commit --branch b -m m`).stderr, "disk.img", "holes")
 	p.sh(`stagefs checkpoint holes; stagefs discard; stagefs undo; stagefs commit --check true; stagefs fsck; stagefs gc`)
 
 	p.staged(`mv disk.img moved.img; chmod +x moved.img`)
@@ -131,4 +134,21 @@ func TestAPatchIsStreamed(t *testing.T) {
 	lines := p.sh(`printf '%s\n' '{"jsonrpc":"2.0","id":7,"method":"session.diff","params":{"stream":true,"from":"1"}}' | stagefs serve --stdio |
 		awk '/"method":"patch","params":{"id":7,/ {parts++} length > 200000 {long++} END {print (parts > 5), long + 0}'`)
 	wantEqual(t, "many parts, and no long line", lines, "1 0\n")
+}
+
+func TestGitReadingAHoleForAnEventHoldsUpNoRun(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	// The index keeps 32 bits of a size, so git has to read this file to see that it has changed.
+	p.sh(`git init -q; echo x > f; git add f; git commit -qm start; truncate -s $((2 ** 40 + 2)) "$(stagefs mount)/f"`)
+	events := p.command("stagefs", "events", "--type", "git.changed")
+	noError(t, events.Start())
+	defer func() { noError(t, events.Process.Kill()); _ = events.Wait() }()
+	waitUntil(t, "git runs for the event", func() bool {
+		p.sh(`echo x >> "$(stagefs mount)/g"`)
+		return slices.ContainsFunc(slices.Collect(maps.Values(p.processes())), func(command string) bool {
+			return strings.Contains(command, "git ") && strings.Contains(command, " status ")
+		})
+	})
+	p.stagedIn("other", `true`)
 }

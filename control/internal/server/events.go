@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"sync"
-	"time"
 
 	"stagefs/control"
 	"stagefs/control/internal/events"
@@ -29,23 +28,17 @@ func describePending(ctx context.Context, session *overlaystore.Session) (contro
 	return control.SessionPending{Count: len(status.Changes), Bytes: status.BytesPending}, err
 }
 
-func (s *Server) describeGit(ctx context.Context, session *overlaystore.Session) (control.EventBody, error) {
-	// A waiting Lock would hold up every such call behind one that is slow.
-	for !s.borrowing.TryLock() {
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+func (s *Server) describeGit(ctx context.Context, session *overlaystore.Session) (body control.EventBody, err error) {
+	err = s.borrowing.borrow(ctx, func(ctx context.Context) error {
+		view, release := s.gitView(ctx, session)
+		defer release()
+		status, err := readGitStatus(ctx, view, ".")
+		if status.IsRepo {
+			body = control.GitChanged{Head: status.Head, Branch: status.Branch, Dirty: len(status.Files) > 0, Ahead: status.Ahead, Behind: status.Behind}
 		}
-	}
-	defer s.borrowing.Unlock()
-	view, release := s.gitView(ctx, session)
-	defer release()
-	status, err := readGitStatus(ctx, view, ".")
-	if !status.IsRepo {
-		return nil, err
-	}
-	return control.GitChanged{Head: status.Head, Branch: status.Branch, Dirty: len(status.Files) > 0, Ahead: status.Ahead, Behind: status.Behind}, err
+		return err
+	})
+	return body, err
 }
 
 // subscriptions are those of one connection.

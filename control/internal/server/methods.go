@@ -99,8 +99,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	}
 	defer c.calls.Done()
 	if m.excludesEvents {
-		c.borrowing.RLock()
-		defer c.borrowing.RUnlock()
+		defer c.borrowing.exclude()()
 	}
 	result, err := c.lines.backlog.serve(ctx, m, func() (any, error) { return m.invoke(c, ctx, params) })
 	c.recordCall(name, params, result, err)

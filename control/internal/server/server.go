@@ -62,9 +62,7 @@ type Server struct {
 
 	// probeNamespace starts a process only once, since every command asks for capabilities.
 	probeNamespace func() error
-	// borrowing is held while a view is in use for an event, and shared by the calls that would
-	// take that for a run.
-	borrowing sync.RWMutex
+	borrowing      borrowing
 
 	// life ends when the daemon begins to stop, and cancels every call.
 	life      context.Context

@@ -34,7 +34,7 @@ func (b *builder) store(ctx context.Context, side string, diffs []overlaystore.F
 	modes := map[string]fs.FileMode{}
 	for _, diff := range diffs {
 		if version := pick(diff); version != nil {
-			if err := layOut(root, diff.Path, version); err != nil {
+			if err := layOut(ctx, root, diff.Path, version); err != nil {
 				return nil, fmt.Errorf("reading %q: %w", diff.Path, err)
 			}
 			paths, modes[diff.Path] = append(paths, diff.Path), version.Mode
@@ -100,7 +100,13 @@ func (b *builder) storeFiltered(ctx context.Context, root *os.Root, name, filter
 	return strings.TrimSpace(id.String()), err
 }
 
-func layOut(root *os.Root, name string, version *overlaystore.Version) error {
+// maxHoles bounds what git is made to read for nothing. It takes about a minute.
+const maxHoles = 16 << 30
+
+// sparse is open content that knows how much of it is holes.
+type sparse interface{ Holes() (int64, error) }
+
+func layOut(ctx context.Context, root *os.Root, name string, version *overlaystore.Version) error {
 	if err := root.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 		return err
 	}
@@ -116,10 +122,20 @@ func layOut(root *os.Root, name string, version *overlaystore.Version) error {
 		}
 		return root.Symlink(string(target), name)
 	}
+	if file, ok := content.(sparse); ok && version.Size > maxHoles {
+		if holes, err := file.Holes(); err == nil && holes > maxHoles {
+			return refuse(overlaystore.ErrInvalid, "Name the other paths, or have git ignore this one.",
+				"it has more than %d GiB of holes, all of which git would read", maxHoles>>30)
+		}
+	}
 	file, err := root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600|version.Mode&0o100)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
+	// Closing the file ends the copy.
+	defer context.AfterFunc(ctx, func() { _ = file.Close() })()
+	if _, err = io.Copy(file, content); ctx.Err() != nil {
+		err = ctx.Err()
+	}
 	return errors.Join(err, file.Close())
 }

@@ -65,6 +65,12 @@ func (r *Reader) Fingerprint(ctx context.Context) (string, error) {
 	return hash.String(), err
 }
 
+// Holes returns about how many bytes of the content take no space.
+func (r *Reader) Holes() (int64, error) {
+	allocated, err := r.content.Allocated()
+	return max(0, r.Size()-allocated), err
+}
+
 // Close implements io.Closer.
 func (r *Reader) Close() error {
 	r.close()
