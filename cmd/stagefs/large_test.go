@@ -1,8 +1,7 @@
 package main_test
 
 import (
-	"maps"
-	"slices"
+	"fmt"
 	"strconv"
 	"strings"
 	"testing"
@@ -144,11 +143,13 @@ func TestGitReadingAHoleForAnEventHoldsUpNoRun(t *testing.T) {
 	events := p.command("stagefs", "events", "--type", "git.changed")
 	noError(t, events.Start())
 	defer func() { noError(t, events.Process.Kill()); _ = events.Wait() }()
+	gitRuns := func() bool {
+		return p.shExit(anyExit, fmt.Sprintf(`pgrep -P "$(pgrep -d, -P %d)" -x git`, p.daemonPID())).exit == 0
+	}
 	waitUntil(t, "git runs for the event", func() bool {
 		p.sh(`echo x >> "$(stagefs mount)/g"`)
-		return slices.ContainsFunc(slices.Collect(maps.Values(p.processes())), func(command string) bool {
-			return strings.Contains(command, "git ") && strings.Contains(command, " status ")
-		})
+		return gitRuns()
 	})
 	p.stagedIn("other", `true`)
+	waitUntil(t, "git is run again", gitRuns)
 }
