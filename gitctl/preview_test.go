@@ -116,7 +116,7 @@ func TestTakenBack(t *testing.T) {
 		noFile   = "git rm -q f; git commit -qm none"
 		lfsFirst = `id=$(sha256sum < f | cut -c-64); dir=.git/lfs/objects/${id:0:2}/${id:2:2}; mkdir -p $dir; cp f $dir/$id
 			printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %s\n' $id $(wc -c < f)`
-		lfs = "git config filter.lfs.clean 'sh ../lfs'; save .gitattributes 'f filter=lfs'; git add --renormalize f; git commit -qm lfs"
+		lfs = "git config filter.lfs.clean 'bash ../lfs'; save .gitattributes 'f filter=lfs'; git add --renormalize f; git commit -qm lfs"
 	)
 	for name, c := range map[string]struct {
 		setup, before, takeBack, after string

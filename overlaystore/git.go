@@ -160,10 +160,15 @@ type GitReport struct {
 	// Vouched holds paths of the view that land like ordinary files, whatever their Role. Withheld holds
 	// those that stay staged like ignored ones. In all three lists a directory stands for all in it.
 	Vouched, Withheld []string
-	Operations        []Operation
+	// Merges has the files that are better merged by their meaning than by lines.
+	Merges     []ReadyMerge
+	Operations []Operation
 	// Digest covers what Prepare would import. It is empty when there is nothing to import.
 	Digest string
 }
+
+// ReadyMerge is the session's change to a file, made in the content that the real file has now.
+type ReadyMerge = plan.ReadyMerge
 
 // Repository is the state of one repository in a session.
 type Repository struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -50,8 +51,27 @@ func (sv *survey) selectWhole(selection Selection, landsGit bool) *completion {
 		c.complete(pending[at])
 		pending = slices.Delete(pending, at, at+1)
 	}
+	c.leaveOutDirs()
 	maps.DeleteFunc(c.selected, func(it *plan.Item, _ bool) bool { return c.leftOut[it] })
 	return c
+}
+
+// leaveOutDirs leaves out a deleted directory that holds what is left out, and a new one that holds nothing else.
+func (c *completion) leaveOutDirs() {
+	if len(c.leftOut) == 0 {
+		return
+	}
+	hasLeftOut, hasSelected := relpath.Set{}, relpath.Set{}
+	for _, it := range slices.Backward(c.Items) {
+		if hasLeftOut[it.Path] && (it.RemovesDir() || it.Kind == Added && !hasSelected[it.Path]) {
+			c.leftOut[it] = true
+		}
+		if c.leftOut[it] {
+			hasLeftOut[relpath.Dir(it.Path)] = true
+		} else if c.selected[it] {
+			hasSelected[relpath.Dir(it.Path)] = true
+		}
+	}
 }
 
 func (sv *survey) changesBelow(paths []string) (changes []*plan.Item) {
@@ -147,4 +167,23 @@ func (c *completion) refusal() error {
 	err := newError(ErrConflict, strings.Join(remedies, " "), "commit refused: it would land half of a git operation; nothing was written")
 	err.Failures = c.failures
 	return err
+}
+
+// onlyRefreshed reports whether a real index differs from a base only in its cached stat data, which
+// any `git status` may rewrite. That must not keep a worktree or repository from being removed.
+func (s *Store) onlyRefreshed(path string, base *layer.Base) bool {
+	if _, name := relpath.Split(path); name != "index" || !relpath.InGit(path) || !base.Kept {
+		return false
+	}
+	before, err := s.openBody(base.Hash, base.Size)
+	if err != nil {
+		return false
+	}
+	defer before.Close()
+	after, err := s.openReal(path)
+	if err != nil {
+		return false
+	}
+	defer after.Close()
+	return s.git.Cosmetic(path, before, after)
 }

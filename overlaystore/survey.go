@@ -34,7 +34,9 @@ func newSurvey(session *Session, l *layer.Layer) *survey {
 func (sv *survey) checker() plan.Checker {
 	store := sv.session.store
 	drivers, _ := store.git.(plan.Drivers)
-	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Drivers: drivers, Ancestors: sv.git.Ancestors, Integrated: plan.ScopeOf(sv.git.Integrated).Named}
+	return plan.Checker{Real: store.shared.Real, Bodies: store.shared.Bodies, Merger: store.git, Drivers: drivers, Ancestors: sv.git.Ancestors,
+		Integrated: plan.ScopeOf(sv.git.Integrated).Named, Merges: sv.git.Merges, Refreshed: store.onlyRefreshed,
+	}
 }
 
 // releaseUnchanged lets the files that have no net change follow the real tree again.

@@ -148,10 +148,6 @@ func TestGitOperationsLandWhole(t *testing.T) {
 		"a submodule that is no longer checked out": {
 			setup: gitWithSubmodule, session: "git submodule -q deinit lib", check: "git status -s; ls -A lib", want: "",
 		},
-		"an absorbed git directory": {
-			setup:   gitOrigin + gitFirst + "git clone -q ../origin lib; git submodule -q add ../origin lib; git commit -qm lib",
-			session: "git submodule -q absorbgitdirs", check: "git status -s; git -C lib status -s; cat lib/.git", want: "gitdir: ../.git/modules/lib",
-		},
 		"a .git file cannot lead to the session's own repository": {
 			setup: gitWithSubmodule, session: "git init -q --bare own; echo 'gitdir: ../own' > lib/.git", check: "cat lib/.git", want: "gitdir: ../.git/modules/lib",
 		},

@@ -16,7 +16,8 @@ import (
 type line struct {
 	// ref is empty for a detached HEAD.
 	ref, tip string
-	// dir is the work tree that its paths lie in; checkedOut says that the view has it there.
+	// dir is the work tree that its paths lie in. checkedOut says that the view has it there, or has a
+	// line that builds on it.
 	dir        string
 	checkedOut bool
 	// listedIn is the real work tree that reports it.
@@ -143,7 +144,22 @@ func (s *survey) historyOf(ctx context.Context, lines []*line, known []string) (
 			return unclaimed
 		})
 	}
+	h.spreadCheckedOut()
 	return h, err
+}
+
+func (h *newHistory) spreadCheckedOut() {
+	for _, l := range slices.DeleteFunc(slices.Clone(h.lines), func(l *line) bool { return !l.checkedOut }) {
+		seen := map[string]bool{}
+		h.walk(l.tip, func(commit *newCommit) bool {
+			if below := commit.line; below.tip == commit.id && !below.checkedOut {
+				below.dir, below.checkedOut = l.dir, true
+			}
+			isNew := !seen[commit.id]
+			seen[commit.id] = true
+			return isNew
+		})
+	}
 }
 
 // peel replaces each annotated tag by its commit.

@@ -179,6 +179,11 @@ func (s *survey) describeWork(out io.Writer) error {
 			fmt.Fprintf(out, "index %q %v\n", change.Path, change.New)
 		}
 	}
+	for _, w := range s.made {
+		if w.view.Ref == "" && s.touched("objects") {
+			fmt.Fprintf(out, "detached %q %q %s\n", s.dir, w.inCommon, w.view.Commit)
+		}
+	}
 	if s.view.refs[stashRef] != s.base.refs[stashRef] || s.touched("logs/"+stashRef) {
 		log, err := s.view.dir.Read("logs/" + stashRef)
 		if err != nil {

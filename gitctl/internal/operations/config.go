@@ -75,7 +75,9 @@ func (f *finder) judgeConfiguration(ctx context.Context, gitDir string) error {
 			return err
 		}
 		if readable {
-			f.judgeFile(gitDir, file, change)
+			if err := f.judgeFile(ctx, gitDir, file, change); err != nil {
+				return err
+			}
 			isSparse = isSparse || change.keys(isSparseSwitch) != nil
 		}
 		common = change
@@ -89,7 +91,7 @@ func (f *finder) judgeConfiguration(ctx context.Context, gitDir string) error {
 	return nil
 }
 
-func (f *finder) judgeFile(gitDir, file string, change configChange) {
+func (f *finder) judgeFile(ctx context.Context, gitDir, file string, change configChange) error {
 	isFormat := func(key string) bool { return key == "extensions.refstorage" || key == formatVersion }
 	migrated := change.before.Format().Reftable != change.after.Format().Reftable
 	harmless := func(key string) bool { return f.isHarmless(gitDir, change, key) }
@@ -105,6 +107,7 @@ func (f *finder) judgeFile(gitDir, file string, change configChange) {
 		})
 	case !unchanged && change.onlyIn(harmless):
 		f.vouch(file)
+		return f.mergeSettings(ctx, file, change)
 	default:
 		// These say how to read the objects, the refs or the worktrees that arrive.
 		structural := change.keys(func(key string) bool {
@@ -115,6 +118,47 @@ func (f *finder) judgeFile(gitDir, file string, change configChange) {
 			f.add(overlaystore.Operation{Name: fmt.Sprintf("the setting %q", structural[0]), WithGit: true, Needs: f.unvouched(file)})
 		}
 	}
+	return nil
+}
+
+// mergeSettings makes the session's change in a real file that the owner has changed too. Git adds
+// to the end of the file, so a merge by lines would nearly always conflict.
+func (f *finder) mergeSettings(ctx context.Context, file string, change configChange) error {
+	text, err := f.real.Read(file)
+	if err != nil || text == "" {
+		return err
+	}
+	if base, err := (repo.Dir{Tree: f.state.Base, Path: "."}).Read(file); base == text || err != nil {
+		return err
+	}
+	dir, remove, err := f.workspace.TempDir()
+	if err != nil {
+		return err
+	}
+	defer remove()
+	if err := repo.WriteFile(path.Join(dir, "config"), strings.NewReader(text), 0o600); err != nil {
+		return err
+	}
+	inReal, err := repo.ReadConfig(ctx, repo.Disk(dir))
+	change.after = slices.Concat(change.after, f.Imported[file])
+	for _, key := range change.keys(func(string) bool { return true }) {
+		value, args := change.after.Get(key), []string{"--replace-all", "--", key, change.after.Get(key)}
+		if value == "" {
+			args = []string{"--unset-all", "--", key}
+		}
+		if err != nil || inReal.Get(key) == value {
+			continue
+		} else if inReal.Get(key) != change.before.Get(key) {
+			return nil // both have changed it
+		}
+		err = gitcmd.Git{Dir: dir, Isolated: true}.Run(ctx, "", slices.Concat([]string{"config", "--file", "config"}, args)...)
+	}
+	if err != nil {
+		return err
+	}
+	merged, err := repo.Disk(dir).Read("config")
+	f.report.Merges = append(f.report.Merges, overlaystore.ReadyMerge{Path: file, Real: []byte(text), Result: []byte(merged)})
+	return err
 }
 
 // isHarmless reports whether a setting may land unnamed: it cannot run code, or point git elsewhere.

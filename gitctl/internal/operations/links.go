@@ -62,14 +62,7 @@ func (f *finder) vouchForGitFiles() {
 		}
 		return f.moved(inView) == inView && f.isRealGitDir(inView)
 	}
-	files := slices.Clone(f.gitFiles)
-	for from := range f.state.Moves {
-		// `git submodule absorbgitdirs` moves a git directory away, and puts such a file in its place.
-		if path.Base(from) == ".git" {
-			files = append(files, from)
-		}
-	}
-	for _, file := range files {
+	for _, file := range f.gitFiles {
 		workTree := f.moved(path.Dir(file))
 		inView, inside := f.gitDirOf(f.view, workTree)
 		_, wasInside := f.gitDirOf(f.real, path.Dir(file))
@@ -87,8 +80,7 @@ func (f *finder) isRealGitDir(dir string) bool {
 
 func (f *finder) judgeLink(ctx context.Context, gitDir string) error {
 	inReal, inView := f.real.Sub(gitDir).Has("HEAD"), f.view.Sub(f.moved(gitDir)).Has("HEAD")
-	isTop := path.Base(gitDir) == ".git" && path.Base(f.moved(gitDir)) == ".git"
-	if isTop || !inReal && !inView {
+	if path.Base(gitDir) == ".git" || !inReal && !inView {
 		return nil
 	}
 	now, err := f.workTreeOf(ctx, f.view, f.moved(gitDir))
@@ -100,9 +92,6 @@ func (f *finder) judgeLink(ctx context.Context, gitDir string) error {
 		return nil
 	}
 	before, err := f.workTreeOf(ctx, f.real, gitDir)
-	if path.Base(gitDir) == ".git" {
-		before = f.workspace.Abs(path.Dir(gitDir))
-	}
 	switch {
 	case err != nil:
 	case inView:
@@ -202,7 +191,7 @@ func (f *finder) judgeKept(gitDir, absBefore, absNow string) {
 	before, wasInside := f.workspace.Rel(absBefore)
 	now, isInside := f.workspace.Rel(absNow)
 	entry, kind := f.moved(gitDir), f.kindOf(f.real, gitDir)
-	wasJoined := wasInside && (f.leadsTo(f.real, before, gitDir) || path.Base(gitDir) == ".git")
+	wasJoined := wasInside && f.leadsTo(f.real, before, gitDir)
 	isJoined := isInside && f.leadsTo(f.view, now, entry)
 	ends := []string{path.Join(gitDir, "gitdir"), path.Join(gitDir, "config"), path.Join(gitDir, "config.worktree")}
 	operation := overlaystore.Operation{Name: fmt.Sprintf("the move of the %s %q", kind, before)}

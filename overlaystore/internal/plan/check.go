@@ -49,10 +49,21 @@ type Checker struct {
 	// Integrated has those of them whose version is from a newer commit, which the session has merged
 	// or rebased on. What the real file held before that no longer counts.
 	Integrated relpath.Set
+	// Merges count while the real file still has the content that they were made from.
+	Merges []ReadyMerge
+	// Refreshed reports whether a real file in a .git differs from a base only in what git caches.
+	// It may be nil.
+	Refreshed func(path string, base *layer.Base) bool
 	// Force takes the session's side in each conflict. Spare keeps a directory that has strangers.
 	Force, Spare bool
 	// Twins maps a file that undo brings back to another name that the file had, and may still have.
 	Twins map[string]string
+}
+
+// ReadyMerge is the session's change to a file, made in the content that the real file has now.
+type ReadyMerge struct {
+	Path         string
+	Real, Result []byte
 }
 
 // checking is one call of Check.

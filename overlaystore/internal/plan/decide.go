@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
 )
 
@@ -65,6 +66,8 @@ func (c *checking) decideRemoval(o *Outcome) error {
 	case base == nil:
 		o.Merged = true // the session's git never had it, so it did not mean to delete it
 	case c.unchanged(o.Real, base, o.Current) && c.unchanged(o.Real, o.Old(), o.Current):
+		o.Write = true
+	case c.Refreshed != nil && c.Refreshed(o.Real, base):
 		o.Write = true
 	default:
 		o.Conflict = "deleted here, but changed in the real tree"
@@ -172,6 +175,7 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 	arrived := c.has(o.Real, o.Current, o.Node) && (!renamed || against.Current == nil)
 	// Newer real commits deleted the file, and git in the session only put the pinned version back.
 	resurrected := against.Current == nil && !renamed && base != old && o.Node.HasContentOf(base)
+	ready := c.readyMerge(against)
 	switch {
 	case against.Base != nil && against.Base.Marked && c.hasMarkers(o.Node):
 		o.Conflict = "it still has conflict markers from sync"
@@ -182,6 +186,11 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 	case against.Current == nil:
 		o.Conflict = "changed here, but deleted in the real tree"
 	case c.has(against.Real, against.Current, o.Node):
+	case ready != nil:
+		o.Merged = true
+		if o.Result, err = WithContent(c.Bodies, o.Node, ready.Result); err != nil {
+			return err
+		}
 	default:
 		if err := c.mergeContent(ctx, o, ours, base, against); err != nil {
 			return err
@@ -200,6 +209,15 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 		c.mergeMeta(o, modeBase, against.Current)
 	}
 	o.Write = !c.has(o.Real, o.Current, o.Result) || o.Result.Meta != o.Current.Meta
+	return nil
+}
+
+func (c *checking) readyMerge(o *Outcome) *ReadyMerge {
+	for _, ready := range c.Merges {
+		if ready.Path == o.Real && o.Current != nil && o.Current.IsRegular() && c.hash(o.Real, o.Current) == bodies.HashOf(ready.Real) {
+			return &ready
+		}
+	}
 	return nil
 }
 
