@@ -35,7 +35,9 @@ func (p *Path) UnmarshalText(text []byte) error {
 
 // Display returns the path for people to read: quoted also if a terminal would act on it.
 func (p Path) Display() string {
-	unsafe := func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) }
+	unsafe := func(r rune) bool {
+		return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	}
 	if p.isPlainText() && !strings.ContainsFunc(string(p), unsafe) {
 		return string(p)
 	}

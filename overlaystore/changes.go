@@ -115,12 +115,8 @@ func (sv *survey) masksNewer(line plan.Line) bool {
 // bundledMaskingPaths returns the paths of the lines for which that is so in the bundles left out.
 func (sv *survey) bundledMaskingPaths() relpath.Set {
 	paths := relpath.Set{}
-	for _, b := range sv.leftOut {
-		for _, mask := range b.Masks {
-			if line := cmp.Or(mask.Tree, mask.Path); !paths[line] && mask.HasNewer(sv.session.view.Real) {
-				paths[line] = true
-			}
-		}
+	for _, mask := range sv.session.memory.bundles.NewerMasks(sv.leftOut, sv.session.view.Real) {
+		paths[cmp.Or(mask.Tree, mask.Path)] = true
 	}
 	return paths
 }

@@ -24,9 +24,11 @@ type Bundle struct {
 	*plan.Summary
 	// Folds says that status needs only the summary: all is in ignored trees, and no commit takes it along.
 	Folds bool
-	// Masks has the ignored files whose real ones must be looked at to tell whether they are newer.
-	Masks []Mask
 
+	// masks has the ignored files of which the view does not tell when the real ones become newer, or
+	// cease to be. While masksKnown is set, newerMasks has those that are.
+	masks, newerMasks []Mask
+	masksKnown        bool
 	// roots has the entries, and paths those and all below them, in the order of a survey.
 	roots, paths []string
 	hasIgnored   bool
@@ -54,6 +56,7 @@ type Index struct {
 	// unbundled has the other paths of the session's nodes and bases, provided that current is set.
 	unbundled []string
 	current   bool
+	watches   maskWatch
 }
 
 // Choice picks, among all bundles, those that a survey leaves out.
@@ -113,8 +116,11 @@ func (x *Index) Begin(changes view.Changes, stale []string, choose Choice) Exten
 	return extent
 }
 
-// Clear dissolves all bundles.
-func (x *Index) Clear() { *x = Index{Sizes: x.Sizes} }
+// Clear dissolves all bundles, and gives back their watches.
+func (x *Index) Clear() {
+	x.watches.release()
+	*x = Index{Sizes: x.Sizes}
+}
 
 // Empty reports whether there are no bundles.
 func (x *Index) Empty() bool { return len(x.bundles) == 0 }

@@ -2,15 +2,10 @@ package bundle
 
 import (
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/plan"
-	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 )
-
-// RealTree is the tree that a session lies over.
-type RealTree interface {
-	Lstat(path string) (realtree.Stat, error)
-}
 
 // Mask is an ignored change that keeps a real file out of the view, or would if there were one.
 type Mask struct {
@@ -38,7 +33,7 @@ func MaskOf(sv *plan.Survey, it *plan.Item) (_ Mask, isMask bool) {
 }
 
 // HasNewer reports whether the real file was made or changed after the change.
-func (m Mask) HasNewer(tree RealTree) bool {
+func (m Mask) HasNewer(tree lower.Files) bool {
 	stat, _ := tree.Lstat(m.real)
 	return m.base.OlderThan(stat)
 }

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 )
@@ -38,7 +39,7 @@ type Surveyed struct {
 	// Unfinished reports whether a later survey would have to seal an item in order to list it.
 	Unfinished func(*plan.Item) bool
 	// Real is the tree that the session lies over.
-	Real RealTree
+	Real lower.Files
 }
 
 // Finish ends the survey that Begin started, and bundles what it can of that.
@@ -194,7 +195,7 @@ func (p *packer) add(dir string, trees []subtree, size int) {
 		b.Folds = b.Folds && (it.IgnoredTree != "" || it.IsSoft())
 		// The view tells of a change under a masking file only in the directories that it follows.
 		if mask, masks := MaskOf(p.sv.Survey, it); masks && (!mask.followed || mask.HasNewer(p.sv.Real)) {
-			b.Masks = append(b.Masks, mask)
+			b.masks = append(b.masks, mask)
 		}
 	}
 	p.bundles = append(p.bundles, b)

@@ -59,6 +59,9 @@ func (sv *Survey) Classify(ctx context.Context, rules Rules) error {
 // all below an ignored directory is ignored, so one that is not belongs to another repository, which
 // has rules of its own. Only if that repository is deleted whole does it go with the ignored tree.
 func (sv *Survey) ignoredTreeOf(it *Item, ignoredDirs relpath.Set) (tree string) {
+	if len(ignoredDirs) == 0 {
+		return ""
+	}
 	var topOfInner string
 	for above := range relpath.Upward(it.Path) {
 		switch {

@@ -126,9 +126,12 @@ func (sv *Survey) ToCommit(selection Selection) map[*Item]bool {
 		}
 		return it.Class == Plain
 	}
-	links := map[*layer.Record][]*Item{}
+	links, linked := map[*layer.Record][]*Item{}, sv.Linked()
+	if sc.Whole {
+		set.has = make(map[*Item]bool, len(sv.Items))
+	}
 	for _, it := range sv.Items {
-		if it.Node != nil && !it.Node.IsDir() && wanted(it) {
+		if linked[it.Node] && wanted(it) {
 			links[it.Node] = append(links[it.Node], it)
 		}
 		if sc.Covers(it) && wanted(it) {
@@ -143,6 +146,7 @@ func (sv *Survey) ToCommit(selection Selection) map[*Item]bool {
 			}
 		}
 	}
+	entered := relpath.Set{}
 	set.close(func(it *Item) {
 		sv.otherEnds(it, moves, set.add)
 		// The names of a hard link land together, and so stay one file.
@@ -151,6 +155,10 @@ func (sv *Survey) ToCommit(selection Selection) map[*Item]bool {
 		}
 		delete(links, it.Node)
 		for above := range relpath.Above(it.Path) {
+			if entered[above] {
+				break
+			}
+			entered[above] = true
 			if dir := sv.ByPath[above]; dir.bringsDir() && dir.Class != GitState {
 				set.add(dir)
 			}

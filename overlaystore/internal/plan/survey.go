@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"sort"
 
 	"stagefs/overlaystore/internal/layer"
@@ -26,9 +27,12 @@ type Survey struct {
 // NewSurvey compares each slot of a layer with its base. Every item is Plain until Classify.
 func NewSurvey(l *layer.Layer) *Survey {
 	slots := l.Slots()
-	sv := &Survey{
-		Layer: l, Slots: slots, Items: make([]*Item, 0, len(slots)),
-		ByPath: make(map[string]*Item, len(slots)), ByReal: make(map[string]*Item, len(slots)),
+	sv := &Survey{Layer: l, Slots: slots, Items: make([]*Item, 0, len(slots)), ByPath: make(map[string]*Item, len(slots))}
+	// Unless a directory has moved, the two kinds of path are the same, and one map does for both.
+	sv.ByReal = sv.ByPath
+	displaced := slices.ContainsFunc(slots, func(slot *layer.Slot) bool { return slot.Path != slot.Real || slot.Buried })
+	if displaced {
+		sv.ByReal = make(map[string]*Item, len(slots))
 	}
 	for _, slot := range slots {
 		if slot.Waypoint() {
@@ -39,7 +43,7 @@ func NewSurvey(l *layer.Layer) *Survey {
 		if !it.Buried {
 			sv.ByPath[it.Path] = it
 		}
-		if it.Real != "" {
+		if displaced && it.Real != "" {
 			sv.ByReal[it.Real] = it
 		}
 	}

@@ -110,12 +110,7 @@ func Valid(path string) bool {
 
 // InGit reports whether path has a ".git" component.
 func InGit(path string) bool {
-	for name := range Names(path) {
-		if name == ".git" {
-			return true
-		}
-	}
-	return false
+	return strings.Contains(path, ".git") && strings.Contains("/"+path+"/", "/.git/")
 }
 
 // Set is a set of paths.

@@ -1,0 +1,32 @@
+package server
+
+import (
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"sync"
+)
+
+// paceCollector keeps a large heap from doubling between collections, as it does by default. Most of
+// such a heap is the files of a large session, which are no garbage. GOGC turns this off.
+var paceCollector = sync.OnceFunc(func() {
+	if os.Getenv("GOGC") == "" {
+		repace(defaultPercent)
+	}
+})
+
+// The heap may grow by headroom between collections, within these shares of its size.
+const headroom, leastPercent, defaultPercent = 40 << 20, 20, 100
+
+func repace(current int) {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	percent := int(min(max(100*headroom/max(sample[0].Value.Uint64(), 1), leastPercent), defaultPercent))
+	if percent != current {
+		debug.SetGCPercent(percent)
+	}
+	// Nothing refers to this object, so the next collection calls again. It has a pointer, since the
+	// runtime packs small objects without one together.
+	runtime.AddCleanup(new(*byte), repace, percent)
+}
