@@ -10,44 +10,36 @@ import (
 
 // summarizeRun says in one line what the session holds now, and what to type next.
 func (a *app) summarizeRun(ctx context.Context, target *target, session string) error {
-	status, err := target.Status(ctx, control.StatusParams{Session: session})
+	summary, err := target.Summary(ctx, control.SessionParams{Session: session})
 	if err == nil {
 		err = a.showNotices(ctx, target)
 	}
 	if err != nil {
 		return err
 	}
-	var changes, ignored int
 	var stale []string
-	for _, change := range status.Changes {
-		if change.Ignored {
-			ignored++
-		} else {
-			changes++
-		}
-		if change.HidesNewer {
-			stale = append(stale, change.Path.Display())
-		}
+	for _, path := range summary.HidesNewer {
+		stale = append(stale, path.Display())
 	}
 	if len(stale) > 0 {
 		a.warnf("staged, ignored leftovers hide newer real files: %s; `stagefs discard --ignored` drops them", listSome(stale))
 	}
 	var staged []string
-	if changes > 0 {
-		staged = append(staged, count(changes, "change"))
+	if summary.Changes > 0 {
+		staged = append(staged, count(summary.Changes, "change"))
 	}
-	if ignored > 0 {
-		staged = append(staged, count(ignored, "ignored path"))
+	if summary.Ignored > 0 {
+		staged = append(staged, count(summary.Ignored, "ignored path"))
 	}
-	if status.GitPending {
+	if summary.GitPending {
 		staged = append(staged, "git state")
 	}
 	switch {
-	case status.Mode == control.Immediate:
+	case summary.Mode == control.Immediate:
 		a.warnf("session %s is in immediate mode: writes went to the real tree", session)
 	case len(staged) == 0:
 		a.warnf("nothing is staged in session %s", session)
-	case changes == 0:
+	case summary.Changes == 0:
 		a.warnf("%s staged in session %s; next: %s", strings.Join(staged, " and "), session, a.reader().Command("stagefs status"))
 	default:
 		a.warnf("%s staged in session %s; next: %s, then commit or discard",

@@ -24,8 +24,8 @@ func (s *Server) newHub() *events.Hub {
 }
 
 func describePending(ctx context.Context, session *overlaystore.Session) (control.EventBody, error) {
-	status, err := session.Status(ctx, false)
-	return control.SessionPending{Count: len(status.Changes), Bytes: status.BytesPending}, err
+	summary, err := session.Summary(ctx)
+	return control.SessionPending{Count: summary.Changes + summary.Ignored, Bytes: summary.BytesPending}, err
 }
 
 func (s *Server) describeGit(ctx context.Context, session *overlaystore.Session) (body control.EventBody, err error) {

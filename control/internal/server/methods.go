@@ -19,7 +19,7 @@ import (
 func allMethods() map[string]method {
 	table := map[string]method{}
 	for _, m := range slices.Concat(
-		generalMethods(), sessionMethods(), statusMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
+		generalMethods(), sessionMethods(), statusMethods(), summaryMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
 		gitMethods(),
 		settingsMethods(),
 		eventMethods(), fileMethods(), modeMethods(),
