@@ -16,6 +16,7 @@ import (
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/steps"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -64,6 +65,11 @@ func CheckName(name string) error {
 	return nil
 }
 
+func (s *Store) newSession(record sessionRecord, hasNoSteps bool) *Session {
+	journal := steps.NewJournal(s.shared.Manifest, s.shared.Bodies, record.ID, hasNoSteps)
+	return &Session{store: s, id: record.ID, name: record.Name, record: record, journal: journal}
+}
+
 func (s *Store) loadCatalog() error {
 	var history []*historyRecord
 	err := s.shared.Manifest.Scan([]byte(catalogPrefix), func(key, value []byte) (err error) {
@@ -71,7 +77,7 @@ func (s *Store) loadCatalog() error {
 		case sessionPrefix:
 			record, err := decode[sessionRecord](value)
 			if err == nil {
-				s.sessions[record.ID] = &Session{store: s, id: record.ID, name: record.Name, record: *record}
+				s.sessions[record.ID] = s.newSession(*record, false)
 				s.lastSession = max(s.lastSession, record.ID)
 			}
 			return err
@@ -181,6 +187,11 @@ func (s *Store) Ensure(name string) (*Session, error) {
 
 // create makes a session that starts with the given changes, if any.
 func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, error) {
+	return s.createWithSteps(record, start, nil)
+}
+
+// createWithSteps is create for a session whose journal copySteps adds to a batch, if it is set.
+func (s *Store) createWithSteps(record sessionRecord, start *view.Transition, copySteps func(*manifest.Batch, uint64)) (*Session, error) {
 	s.catalog.Lock()
 	defer s.catalog.Unlock()
 	s.mu.Lock()
@@ -201,8 +212,15 @@ func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, 
 	if err != nil {
 		return nil, err
 	}
-	session := &Session{store: s, id: record.ID, name: record.Name, record: record, view: opened}
-	register := func(batch *manifest.Batch) { batch.Put(keyOf(sessionPrefix, record.ID), encode(&record)) }
+	session := s.newSession(record, copySteps == nil)
+	session.view = opened
+	session.startRecording()
+	register := func(batch *manifest.Batch) {
+		batch.Put(keyOf(sessionPrefix, record.ID), encode(&record))
+		if copySteps != nil {
+			copySteps(batch, record.ID)
+		}
+	}
 	if start == nil {
 		var batch manifest.Batch
 		register(&batch)
@@ -223,20 +241,25 @@ func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, 
 	return session, nil
 }
 
-// Fork makes a session with the changes of another, and no history.
+// Fork makes a session with the changes and the steps of another, and no other history.
 func (s *Store) Fork(ctx context.Context, from, to string) error {
 	source, err := s.Session(from)
 	if err = errors.Join(err, CheckName(to)); err != nil {
 		return err
 	}
 	return source.operate(ctx, func() error {
-		sv, err := source.consistentSurvey(ctx, everything)
+		sv, thaw, err := source.frozenSurvey(ctx, everything)
 		if err != nil {
 			return err
 		}
+		thaw()
+		if _, err := source.journal.Entries(); err != nil {
+			return err
+		}
+		copySteps := func(batch *manifest.Batch, id uint64) { source.journal.LogCopy(batch, id, source.gitLanded()) }
 		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		copied.Normalize()
-		_, err = s.create(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()})
+		_, err = s.createWithSteps(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
 		return err
 	})
 }
@@ -270,6 +293,7 @@ func (s *Store) destroy(session *Session) error {
 	var batch manifest.Batch
 	batch.Delete(keyOf(sessionPrefix, session.id))
 	batch.DeletePrefix(keyOf(historyPrefix, session.id))
+	batch.DeletePrefix(steps.Keys(session.id))
 	if err := view.Destroy(&s.shared, session.id, session.view, &batch); err != nil {
 		return err
 	}

@@ -113,6 +113,7 @@ func (s *Session) planCommit(ctx context.Context, options CommitOptions, also de
 	if byPathsAlone := !sc.Whole && !landsGit && len(options.Choices) == 0 && also == nil; byPathsAlone {
 		y.leavesOut = s.memory.bundles.Outside(sc.Named)
 	}
+	y.closesStep = true
 	sv, thaw, err := y.frozen(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -85,6 +85,7 @@ func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
 			}
 		}
 	}
+	c.checkSteps(ctx, s)
 	for _, record := range s.history {
 		if path, err := c.checkHistory(ctx, record); err != nil {
 			c.problem(s.name, path, fmt.Sprintf("%s %d is damaged: %v", record.Kind, record.ID, err),

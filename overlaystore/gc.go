@@ -119,6 +119,9 @@ func (c *collection) run(ctx context.Context) error {
 func (c *collection) dropAskedFor(ctx context.Context, options GCOptions) error {
 	var doomed []sessionPiece
 	for _, session := range c.allSessions() {
+		for _, piece := range session.stepsToDrop(options) {
+			doomed = append(doomed, sessionPiece{piece, session})
+		}
 		c.mu.Lock()
 		for i, record := range session.history {
 			old := options.OlderThan > 0 && time.Since(record.Time) > options.OlderThan

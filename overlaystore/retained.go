@@ -32,6 +32,7 @@ func (s *Session) markPending(m marks) error {
 	defer s.loading.Unlock()
 	if s.view != nil {
 		s.view.MarkBodies(m.used)
+		s.recorder.MarkPending(m.used)
 		return s.store.markTakenBack(s.view.State().TakenBack, m)
 	}
 	// A collection should not cost the memory and the watches of a session that nobody is using.
@@ -77,9 +78,9 @@ type retained struct {
 
 // retained lists the session's history. It does not need the session's turn.
 func (s *Session) retained() []retained {
+	pieces := s.retainedSteps()
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
-	var pieces []retained
 	var nextCheckpoint *historyRecord
 	for _, record := range slices.Backward(s.history) {
 		piece := retained{

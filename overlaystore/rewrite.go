@@ -75,7 +75,7 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 	if err := sv.fit(ctx, r.kind, r.next); err != nil {
 		return err
 	}
-	err := s.install(view.Transition{Next: r.next, State: r.state, ForgetReads: r.kind == kindSync, Also: s.logHistory(entry, nil)})
+	err := sv.installRewrite(ctx, r.kind, view.Transition{Next: r.next, State: r.state, ForgetReads: r.kind == kindSync, Also: s.logHistory(entry, nil)})
 	if err == nil {
 		s.noteHistory(entry, nil)
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"stagefs/overlaystore/internal/bodies"
+	"stagefs/overlaystore/internal/steps"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -21,6 +22,11 @@ type Session struct {
 
 	loading sync.Mutex // guards the opening of view, which then never changes
 	view    *view.View
+	// recorder comes with view. Only operations use it.
+	recorder *steps.Recorder
+	journal  *steps.Journal
+	// closed tells a late operation of the background that the store has been closed.
+	closed bool
 	// storedBodies remembers what the session needs until its view is opened. loading guards it too.
 	storedBodies *[]bodies.Hash
 
@@ -52,6 +58,9 @@ func (s *Session) load() (err error) {
 	if s.view == nil {
 		s.storedBodies = nil
 		s.view, err = view.Open(&s.store.shared, s.id, false, s.store.lostWriteIn(s.name))
+		if err == nil {
+			s.startRecording()
+		}
 	}
 	return s.store.explain(err)
 }

@@ -36,6 +36,8 @@ type Options struct {
 	FailPoint func(name string) error
 	// Retention, if set, is asked before each thinning of the history. While it fails, none is thinned.
 	Retention func() (Retention, error)
+	// OnStep, if set, is told of each step when it has closed. It must not use the session.
+	OnStep func(session string, step Step)
 }
 
 // Store is the sessions of one workspace.
@@ -44,6 +46,7 @@ type Store struct {
 	dir     string
 	git     Git
 	scratch func() (rule func(path string, isDir bool) bool, version string)
+	onStep  func(session string, step Step)
 	site    *transaction.Site
 
 	// operations is held shared by every operation on a session, and exclusively by Close.
@@ -66,7 +69,7 @@ type Store struct {
 
 // Open opens a store, and finishes or rolls back a commit that was interrupted.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	s := &Store{dir: options.Dir, git: options.Git, scratch: options.Scratch, sessions: map[uint64]*Session{}}
+	s := &Store{dir: options.Dir, git: options.Git, scratch: options.Scratch, onStep: options.OnStep, sessions: map[uint64]*Session{}}
 	s.shared.Policy, s.shared.Files = options.Git, fdcache.New()
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, s.explain(err)
@@ -116,6 +119,7 @@ func (s *Store) Close() error {
 	defer s.operations.Unlock()
 	for _, session := range s.allSessions() {
 		if session.view != nil {
+			session.stopRecording()
 			session.view.Close()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"stagefs/overlaystore/internal/bundle"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/steps"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -20,6 +21,8 @@ type surveyor struct {
 	leavesOut bundle.Choice
 	// selects says that the operation works out what a commit takes.
 	selects bool
+	// closesStep is for an operation that installs another layer, which no step may span.
+	closesStep bool
 	// then, if set, is called with each survey. Slow work is best done on the first, before the view is frozen.
 	then func(*survey) error
 }
@@ -38,9 +41,9 @@ func (s *Session) survey(ctx context.Context, seals depth) (*survey, error) {
 	return surveyor{session: s, seals: seals}.live(ctx)
 }
 
-// frozenSurvey also freezes the view, until the caller thaws it. The slow part is done before that.
+// frozenSurvey also closes the open step and freezes the view, until the caller thaws it. The slow part is done before that.
 func (s *Session) frozenSurvey(ctx context.Context, seals depth) (sv *survey, thaw func(), err error) {
-	return surveyor{session: s, seals: seals}.frozen(ctx)
+	return surveyor{session: s, seals: seals, closesStep: true}.frozen(ctx)
 }
 
 // consistentSurvey has the content of every file that it seals.
@@ -74,11 +77,13 @@ func (y surveyor) live(ctx context.Context) (*survey, error) {
 }
 
 func (y surveyor) frozen(ctx context.Context) (sv *survey, thaw func(), err error) {
+	closeStep := func() (sealedFiles bool) { return y.closesStep && y.session.catchSteps(ctx, steps.All) }
+	closeStep()
 	if sv, err = y.live(ctx); err != nil {
 		return nil, nil, err
 	}
 	thaw = y.session.view.Freeze()
-	if sv.raced || y.session.view.Revision() != sv.revision {
+	if closeStep() || sv.raced || y.session.view.Revision() != sv.revision {
 		if sv, err = y.look(ctx); err != nil {
 			thaw()
 			return nil, nil, err

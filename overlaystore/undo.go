@@ -86,7 +86,7 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 	}
 	state := s.view.State()
 	state.Positions, state.TakenBack = withPositions(u.entry.Positions, state.Positions), u.entry.TakenBack
-	err := s.install(view.Transition{Next: next, State: state, Also: s.logHistory(rescue, u.entry)})
+	err := u.installRewrite(ctx, u.entry.Kind, view.Transition{Next: next, State: state, Also: s.logHistory(rescue, u.entry)})
 	if err == nil {
 		s.noteHistory(rescue, u.entry)
 	}

@@ -69,3 +69,9 @@ func (c *checking) driverOf(ctx context.Context, o *Outcome) (string, error) {
 	}
 	return chosen, nil
 }
+
+// MergesByLines reports whether a path's driver allows a merge by lines.
+func MergesByLines(ctx context.Context, drivers Drivers, path string) (bool, error) {
+	driver, err := drivers.MergeDriver(ctx, path)
+	return err == nil && (driver == textDriver || driver == unionDriver), err
+}

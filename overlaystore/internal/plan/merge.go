@@ -107,7 +107,7 @@ func (c *checking) mergeContent(ctx context.Context, o *Outcome, ours *layer.Rec
 	case len(merged.Conflicts) > 0:
 		o.Marked = merged.Content
 		if base != nil {
-			o.Conflict += ", " + describeLines(merged.Conflicts)
+			o.Conflict += ", " + DescribeLines(merged.Conflicts)
 		}
 	case base == nil && !merged.union:
 		o.Marked = merged.Content // one side is empty
@@ -154,7 +154,8 @@ func (c *checking) readSides(node *layer.Record, base *layer.Base, against *Outc
 	return texts, obstacle, err
 }
 
-func describeLines(ranges []Lines) string {
+// DescribeLines gives "line 3" or "lines 3-5, 9".
+func DescribeLines(ranges []Lines) string {
 	described := make([]string, len(ranges))
 	for i, lines := range ranges {
 		described[i] = fmt.Sprint(lines.First)

@@ -1,6 +1,10 @@
 package view
 
-import "golang.org/x/sys/unix"
+import (
+	"golang.org/x/sys/unix"
+
+	"stagefs/overlaystore/internal/trail"
+)
 
 // Access is a view as a filesystem, addressed by node. Errors are errnos, or damage to the store.
 // Permissions are the caller's to check. Every Attr that comes from looking up or making a name
@@ -9,6 +13,7 @@ type Access struct {
 	v      *View
 	source Source
 	inRun  bool
+	writer *trail.Writer
 }
 
 // Access returns the view for its mount, or for callers whose changes the mount must be told of.

@@ -79,6 +79,7 @@ func (a Access) setAttr(id uint64, change AttrChange) (Attr, error) {
 		if err := v.beforeNodeChange(n); err != nil {
 			return Attr{}, err
 		}
+		a.touchNode(n)
 		n.Meta = change.applyTo(n.Meta)
 	case !v.mirrors(n):
 	case touched:
@@ -182,6 +183,7 @@ func (a Access) setXattr(id uint64, name string, value *string, flags uint32) er
 	if err := v.beforeNodeChange(n); err != nil {
 		return err
 	}
+	a.touchNode(n)
 	n.Xattrs, n.Ctime = packed, now()
 	v.save(n)
 	a.changedNode(n, Attributes)

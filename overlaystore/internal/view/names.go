@@ -98,6 +98,7 @@ func (a Access) create(dir uint64, name string, spec NewNode) (Attr, error) {
 		return Attr{}, err
 	}
 	n := v.makeNode(d, spec)
+	a.touchName(d, name, nil, n.dir != nil)
 	v.put(d, name, n)
 	v.stage(n)
 	v.touchDir(d, n.Ctime)
@@ -156,6 +157,7 @@ func (a Access) link(id, dir uint64, name string) (Attr, error) {
 		}
 	}
 	n.Ctime = now()
+	a.touchName(d, name, nil, false)
 	v.put(d, name, n)
 	v.stage(n)
 	v.save(n)
@@ -228,6 +230,7 @@ func (a Access) removeName(dir uint64, name string, isDir bool) error {
 		return err
 	}
 	at := now()
+	a.touchRemoval(d, name, n)
 	v.vacate(e)
 	n.Ctime = at
 	v.save(n)

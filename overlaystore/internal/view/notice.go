@@ -167,6 +167,7 @@ func (v *View) announce(event Event, d *node, name string) {
 	}
 	v.revision.Add(1)
 	v.logRules(d, name)
+	v.noteRuleChange(d, name)
 	if event.Source != FromMount {
 		v.tellWatchers(event.Kind, d, name)
 	}

@@ -131,6 +131,11 @@ func (a Access) rename(m move) error {
 	if err != nil {
 		return err
 	}
+	if soft {
+		a.touchRemoval(m.from, m.oldName, m.n)
+	} else {
+		a.touchMove(m, false)
+	}
 	kind := Created
 	if m.other != nil {
 		kind = Modified
@@ -174,6 +179,7 @@ func (a Access) exchange(m move) error {
 	if err != nil {
 		return err
 	}
+	a.touchMove(m, true)
 	// A spare name keeps the displaced node from being taken for deleted.
 	const spare = "/"
 	v.put(m.from, spare, m.other)

@@ -51,6 +51,7 @@ func (a Access) replace(id, dir uint64, name string, was *Attr) error {
 	if n.Ino, n.Ctime = v.freeIno(n.Ino), now(); n.Work != 0 {
 		v.batch.Created(v.WorkFile(n.Work), n.Size)
 	}
+	a.touchName(d, name, old, false)
 	v.succeed(n, old, false)
 	v.keepBase(d, name)
 	v.put(d, name, n)

@@ -48,9 +48,22 @@ func (v *View) Seal(ctx context.Context, id uint64) (layer.Record, error) {
 	if n.Work == 0 && (!n.Borrowed || n.Soft) {
 		return n.Record, nil
 	}
+	switch err = v.sealContent(ctx, n); {
+	case err != nil && !n.staged:
+		return layer.Record{}, ErrGone
+	case errors.Is(err, bodies.ErrShrunk):
+		return layer.Record{}, unix.ESTALE
+	case err != nil:
+		return layer.Record{}, err
+	}
+	return n.Record, nil
+}
+
+// sealContent makes a file's content a body. Its content lock is held, and mu is released meanwhile.
+func (v *View) sealContent(ctx context.Context, n *node) error {
 	file, err := v.open(n)
 	if err != nil {
-		return layer.Record{}, err
+		return err
 	}
 	defer file.Release()
 	var body bodies.Hash
@@ -63,17 +76,12 @@ func (v *View) Seal(ctx context.Context, id uint64) (layer.Record, error) {
 		}
 		return err
 	})
-	switch {
-	case err != nil && !n.staged:
-		return layer.Record{}, ErrGone
-	case errors.Is(err, bodies.ErrShrunk):
-		return layer.Record{}, unix.ESTALE
-	case err != nil:
-		return layer.Record{}, err
+	if err == nil {
+		n.Size = size
+		v.unborrow(n, body)
+		v.resolveVersions(n)
 	}
-	n.Size = size
-	v.unborrow(n, body)
-	return n.Record, nil
+	return err
 }
 
 // CompleteBase keeps the text of a base that has only its identity, or hashes it if it is not text,

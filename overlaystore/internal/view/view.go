@@ -28,6 +28,7 @@ import (
 	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/realtree"
+	"stagefs/overlaystore/internal/trail"
 	"stagefs/overlaystore/internal/watch"
 )
 
@@ -109,6 +110,12 @@ type View struct {
 	unkept []string
 	// changes is what has changed since the last survey.
 	changes changeLog
+	// trail and follower are nil in a view that records no steps.
+	trail    *trail.Trail
+	follower Follower
+	// awaited has the versions that wait for each node to be sealed.
+	awaited       map[*node][]*trail.Version
+	unnamedCaller *trail.Writer
 	// closed refuses further requests; destroyed also keeps everything out of the log.
 	closed, destroyed bool
 

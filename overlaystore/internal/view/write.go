@@ -55,9 +55,19 @@ func (v *View) unlocked(work func() error) error {
 	return work()
 }
 
+// beforeEdit prepares the session for a change to a file's content.
+func (a Access) beforeEdit(n *node) error {
+	err := a.v.withErrands(func() error { return a.v.beforeNodeChange(n) })
+	if err == nil {
+		a.touchContent(n)
+	}
+	return err
+}
+
 // workingFile returns the node's own file, having copied at most keep bytes into it if it is new.
-func (v *View) workingFile(n *node, keep int64) (*fdcache.File, error) {
-	if err := v.withErrands(func() error { return v.beforeNodeChange(n) }); err != nil {
+func (a Access) workingFile(n *node, keep int64) (*fdcache.File, error) {
+	v := a.v
+	if err := a.beforeEdit(n); err != nil {
 		return nil, err
 	}
 	if n.Work == 0 || n.workShared {
@@ -175,7 +185,7 @@ func (a Access) Write(id uint64, data []byte, offset int64, options WriteOptions
 		return 0, err
 	}
 	defer v.endEdit(n)
-	file, err := v.workingFile(n, math.MaxInt64)
+	file, err := a.workingFile(n, math.MaxInt64)
 	if err != nil {
 		return 0, err
 	}
@@ -210,14 +220,14 @@ func (a Access) truncate(id uint64, size int64) error {
 	}
 	defer v.endEdit(n)
 	if size == 0 && (n.Work == 0 || n.Under.Known()) {
-		if err := v.withErrands(func() error { return v.beforeNodeChange(n) }); err != nil {
+		if err := a.beforeEdit(n); err != nil {
 			return err
 		}
 		v.unborrow(n, bodies.Empty)
 		a.edited(n, 0)
 		return nil
 	}
-	file, err := v.workingFile(n, size)
+	file, err := a.workingFile(n, size)
 	if err != nil {
 		return err
 	}
@@ -242,7 +252,7 @@ func (a Access) Allocate(id uint64, mode uint32, offset, length int64) error {
 		return err
 	}
 	defer v.endEdit(n)
-	file, err := v.workingFile(n, math.MaxInt64)
+	file, err := a.workingFile(n, math.MaxInt64)
 	if err != nil {
 		return err
 	}
