@@ -165,8 +165,9 @@ func TestProfilesFollowTheCommand(t *testing.T) {
 	p.sh(`printf '#!/bin/sh\nfor f in .claude/x .claude.json .codex/x .npm/x .bashrc; do echo >>~/$f && echo $f; done 2>/dev/null | xargs' >../bin/claude
 		chmod +x ../bin/claude; for name in codex npx other; do cp ../bin/claude ../bin/$name; done`)
 	for _, c := range [][2]string{
-		{"claude", ".claude/x .claude.json .npm/x\n"},
-		{"codex", ".codex/x .npm/x\n"},
+		{"other claude", "\n"},
+		{"claude", ".claude/x .claude.json\n"},
+		{"codex", ".codex/x\n"},
 		{"npx -y @openai/codex@1", ".codex/x .npm/x\n"},
 		{"other claude", ".npm/x\n"},
 	} {

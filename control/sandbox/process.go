@@ -52,7 +52,7 @@ func Start(ctx context.Context, spec Spec) (*Process, error) {
 	}
 	streams := supervisor.Streams{Stdin: spec.Stdin, Stdout: spec.Stdout, Stderr: spec.Stderr}
 	process.supervisor, err = supervisor.Launch(ctx, plan, streams)
-	if denied, ok := errors.AsType[*supervisor.NoNamespaceError](err); ok && spec.HidesPaths {
+	if denied, ok := errors.AsType[*supervisor.NoNamespaceError](err); ok && (spec.HidesPaths || plan.Policy.Hides()) {
 		err = fmt.Errorf("%w: user namespaces are not allowed (%v), so hidden paths could be read in the real tree; nothing was run", errors.ErrUnsupported, denied)
 	} else if ok {
 		plan.NoNamespace = denied.Error()
@@ -78,7 +78,7 @@ func (p *Process) Signal(signal syscall.Signal) error {
 func (p *Process) Wait() (Result, error) {
 	defer p.cleanUp()
 	outcome, err := p.supervisor.Wait()
-	return Result{ExitCode: outcome.ExitCode, Ended: outcome.Ended}, err
+	return Result{ExitCode: outcome.ExitCode, Signal: outcome.Signal, Ended: outcome.Ended}, err
 }
 
 func (p *Process) cleanUp() {
@@ -89,6 +89,10 @@ func (p *Process) cleanUp() {
 }
 
 func (s Spec) plan() (supervisor.Plan, error) {
+	s, err := s.withPolicy()
+	if err != nil {
+		return supervisor.Plan{}, err
+	}
 	plan := supervisor.Plan{
 		Workspace: s.Workspace,
 		Mount:     s.Mount,
@@ -99,10 +103,7 @@ func (s Spec) plan() (supervisor.Plan, error) {
 		ReadOnly:  s.ReadOnly,
 		Argv:      s.Argv,
 		Env:       s.Env,
-		Confine:   s.Confine,
-		Allow:     s.Allow,
-		Profile:   s.Profile,
-		NoNetwork: s.NoNetwork,
+		Policy:    *s.policy,
 		Owner:     s.Owner,
 		Relay:     os.Getenv(relay.Variable),
 		Terminal:  s.Attach == Terminal,
@@ -116,10 +117,10 @@ func (s Spec) plan() (supervisor.Plan, error) {
 	if len(s.Argv) == 0 {
 		return plan, errors.New("no command to run")
 	}
-	if s.Confine && s.Owner {
+	if plan.Policy.Confine && s.Owner {
 		return plan, errors.New("a command that has the owner's socket cannot be confined")
 	}
-	for _, path := range slices.Concat([]string{plan.Workspace, plan.Mount, plan.Dir}, s.Hidden, s.ReadOnly, s.Allow) {
+	for _, path := range slices.Concat([]string{plan.Workspace, plan.Mount, plan.Dir}, s.Hidden, s.ReadOnly) {
 		if !filepath.IsAbs(path) {
 			return plan, fmt.Errorf("%q is not an absolute path", path)
 		}

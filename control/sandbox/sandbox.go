@@ -24,6 +24,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stagefs/control"
 	"stagefs/control/sandbox/internal/helper"
 	"stagefs/control/sandbox/internal/relay"
 	"stagefs/control/sandbox/internal/supervisor"
@@ -53,9 +54,11 @@ type Spec struct {
 	// hides the sockets of services. See docs/safety.md.
 	Confine bool
 	Allow   []string
-	// Profile is "claude" or "codex". By default the command's name decides.
+	// Profile names a built-in one, beside that which the command's name brings.
 	Profile   string
 	NoNetwork bool // leave only a private loopback
+	// policy is set by Under, and then stands for the four fields above.
+	policy *control.Policy
 
 	// HidesPaths says that the view lacks paths of the real tree, which must then be out of sight.
 	HidesPaths bool
@@ -85,6 +88,8 @@ type Result struct {
 	// ExitCode is as in a shell: 128+n after signal n, 127 for a command that was not found, and
 	// 126 for one that could not be executed.
 	ExitCode int
+	// Signal is the one that ended the command, if one did.
+	Signal syscall.Signal
 	// Ended names the other processes that had to be ended, as "name (pid N)", safe to print.
 	Ended []string
 }

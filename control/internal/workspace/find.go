@@ -95,7 +95,7 @@ func physical(dir string) (string, error) {
 		// Not Join: it would drop "link/.." without following the link.
 		dir = current + "/" + dir
 	}
-	dir = resolve(dir)
+	dir = Resolve(dir)
 	if _, err := os.Stat(dir + "/"); err != nil && !errors.Is(err, syscall.ENOTCONN) {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
@@ -110,7 +110,7 @@ func (p Place) Absolute(argument string) string {
 	if !filepath.IsAbs(argument) {
 		argument = p.Dir + "/" + argument
 	}
-	return resolve(argument)
+	return Resolve(argument)
 }
 
 // Relative turns a path from the command line into one relative to the workspace. Links are
@@ -125,7 +125,7 @@ func (p Place) Relative(argument string) (string, error) {
 	}
 	names := strings.Split(path, "/")
 	for i := range names {
-		reached := resolve("/" + filepath.Join(names[:i+1]...))
+		reached := Resolve("/" + filepath.Join(names[:i+1]...))
 		for _, top := range []string{p.Top, p.Root} {
 			if Contains(top, reached) {
 				return filepath.Rel(top, filepath.Join(reached, filepath.Join(names[i+1:]...)))

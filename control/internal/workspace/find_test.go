@@ -13,7 +13,7 @@ import (
 // newTree makes directories below a fresh one, which it returns, and keeps state beside them.
 func newTree(t *testing.T, dirs ...string) string {
 	t.Helper()
-	top := resolve(t.TempDir())
+	top := Resolve(t.TempDir())
 	for _, dir := range append(dirs, "run") {
 		must(t, os.MkdirAll(filepath.Join(top, dir), 0o700))
 	}

@@ -10,8 +10,8 @@ func Contains(dir, path string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
 }
 
-// resolve follows the symbolic links in as much of an absolute path as can be reached.
-func resolve(path string) string {
+// Resolve follows the symbolic links in as much of an absolute path as can be reached.
+func Resolve(path string) string {
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
 	}
@@ -19,7 +19,7 @@ func resolve(path string) string {
 	if path == "/" {
 		return path
 	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
+	return filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
 }
 
 // nearest returns the first of dir and the directories above it that matches.

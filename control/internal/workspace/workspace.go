@@ -148,7 +148,7 @@ func (w Workspace) runtimeDirIsSwept() bool {
 		return true
 	}
 	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp"}, func(dir string) bool {
-		return filepath.IsAbs(dir) && Contains(resolve(dir), w.RuntimeDir()) && !Contains(resolve(dir), w.StateDir)
+		return filepath.IsAbs(dir) && Contains(Resolve(dir), w.RuntimeDir()) && !Contains(Resolve(dir), w.StateDir)
 	})
 }
 
@@ -181,16 +181,16 @@ func statesDir() (string, error) {
 		return "", control.NewError(control.Failed, "there is no place for the store: neither XDG_STATE_HOME nor HOME is set",
 			"Set one of them to an absolute path.")
 	}
-	return resolve(filepath.Join(base, "stagefs")), nil
+	return Resolve(filepath.Join(base, "stagefs")), nil
 }
 
 func runtimesDir() string {
 	if base := os.Getenv("XDG_RUNTIME_DIR"); filepath.IsAbs(base) {
-		return filepath.Join(resolve(base), "stagefs")
+		return filepath.Join(Resolve(base), "stagefs")
 	}
 	base := os.TempDir()
 	if !filepath.IsAbs(base) {
 		base = "/tmp"
 	}
-	return filepath.Join(resolve(base), fmt.Sprintf("stagefs-%d", os.Geteuid()))
+	return filepath.Join(Resolve(base), fmt.Sprintf("stagefs-%d", os.Geteuid()))
 }

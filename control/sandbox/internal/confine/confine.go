@@ -1,5 +1,5 @@
-// Package confine decides what a confined command may see and write, and says so to a Layout.
-// SeparateServers is the small part of that which every run needs.
+// Package confine turns a policy into the layers of a Layout: what a confined command may write, and
+// what any command may see outside the project.
 //
 // Mounts do this work, not Landlock's filesystem rules. Those forbid every later mount, even in a
 // new namespace, and so would break the sandboxes that Codex and others build for themselves.
@@ -10,6 +10,7 @@ package confine
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,22 +18,67 @@ import (
 	"strconv"
 	"strings"
 
+	"stagefs/control"
+	"stagefs/control/internal/profile"
+	"stagefs/control/internal/workspace"
 	"stagefs/control/sandbox/internal/mounts"
 )
 
-// Policy is one command's confinement.
-type Policy struct {
-	Workspace, Dir string
-	Argv           []string
-	Profile        string   // an agent's name; by default it is taken from Argv
-	Allow          []string // paths to leave writable
-	Protected      []string // directories that nothing may open
-	NoNetwork      bool
+// Bounds are one command's policy, and its place.
+type Bounds struct {
+	control.Policy
+	Workspace, Dir, Command string
+	Protected               []string // directories that nothing may open
 }
 
 // Arrange adds the policy's layers. The view goes on top of them.
-func (p Policy) Arrange(layout *mounts.Layout) error {
-	p.Workspace = resolved(p.Workspace)
+func (b Bounds) Arrange(layout *mounts.Layout) error {
+	b.Workspace = workspace.Resolve(b.Workspace)
+	if b.Confine {
+		if err := b.confine(layout); err != nil {
+			return err
+		}
+	} else if b.Network != nil {
+		for _, path := range existing(resolverSockets...) {
+			layout.Hide(path)
+		}
+	}
+	b.conceal(layout)
+	layout.OwnSSHConfig(b.isCovered)
+	return nil
+}
+
+// conceal hides the policy's paths outside the project.
+func (b Bounds) conceal(layout *mounts.Layout) {
+	for _, path := range b.HiddenPaths {
+		if b.refusal(string(path)) == "" {
+			layout.Conceal(string(path))
+		}
+	}
+	for _, path := range b.ShownPaths {
+		info, err := os.Lstat(string(path))
+		switch path := string(path); {
+		case err != nil || b.refusal(path) != "":
+		case b.Confine || info.Mode()&fs.ModeSymlink != 0:
+			layout.Reveal(path)
+		default:
+			layout.Keep(path)
+		}
+	}
+}
+
+// isCovered reports whether a path of the machine gives way to the view, or is hidden.
+func (b Bounds) isCovered(path string) bool {
+	return within(b.Workspace, path) || slices.ContainsFunc(b.HiddenPaths, func(dir control.Path) bool { return within(string(dir), path) })
+}
+
+// resolverSockets would look names up for a command that has a network of its own, and a lookup
+// carries data. Confinement hides all of /run anyway.
+var resolverSockets = []string{
+	"/run/systemd/resolve", "/run/nscd", "/var/run/nscd", "/run/avahi-daemon", "/run/dbus", "/run/host/run/systemd/resolve",
+}
+
+func (b Bounds) confine(layout *mounts.Layout) error {
 	layout.Freeze()
 	layout.Devices()
 	layout.Keep("/proc") // a nested sandbox writes its id maps there
@@ -42,13 +88,13 @@ func (p Policy) Arrange(layout *mounts.Layout) error {
 			layout.ReadOnly(path)
 		}
 	}
-	p.reveal(layout, p.cover(layout))
+	b.reveal(layout, b.cover(layout))
 	for _, path := range existing(serviceSockets()...) {
-		if !within(p.Workspace, path) {
+		if !within(b.Workspace, path) {
 			layout.Hide(path)
 		}
 	}
-	if err := p.open(layout); err != nil {
+	if err := b.open(layout); err != nil {
 		return err
 	}
 	if os.Getenv("TMPDIR") != "" {
@@ -59,7 +105,7 @@ func (p Policy) Arrange(layout *mounts.Layout) error {
 
 // cover empties the directories where programs meet. Hiding single sockets would not do: a service
 // that restarts makes a new one.
-func (p Policy) cover(layout *mounts.Layout) (covered []string) {
+func (b Bounds) cover(layout *mounts.Layout) (covered []string) {
 	for _, group := range []struct {
 		dirs  []string
 		empty func(path string)
@@ -72,7 +118,7 @@ func (p Policy) cover(layout *mounts.Layout) (covered []string) {
 		},
 	} {
 		for _, dir := range existing(group.dirs...) {
-			if dir != "/" && !slices.Contains(covered, dir) && !within(p.Workspace, dir) {
+			if dir != "/" && !slices.Contains(covered, dir) && !within(b.Workspace, dir) {
 				group.empty(dir)
 				covered = append(covered, dir)
 			}
@@ -83,10 +129,10 @@ func (p Policy) cover(layout *mounts.Layout) (covered []string) {
 
 // reveal brings back, read-only, the entries of covered directories that the command cannot do
 // without. A whole entry comes back, since programs look beside themselves.
-func (p Policy) reveal(layout *mounts.Layout, covered []string) {
-	program, _ := exec.LookPath(p.Argv[0])
+func (b Bounds) reveal(layout *mounts.Layout, covered []string) {
+	program, _ := exec.LookPath(b.Command)
 	self, _ := os.Executable()
-	needed := append(filepath.SplitList(os.Getenv("PATH")), p.Workspace, p.Dir, os.Getenv("HOME"), program, self)
+	needed := append(filepath.SplitList(os.Getenv("PATH")), b.Workspace, b.Dir, os.Getenv("HOME"), program, self)
 	var entries []string
 	for _, path := range slices.Concat(needed, existing(needed...)) {
 		for path = filepath.Clean(path); filepath.IsAbs(path) && path != "/" && !slices.Contains(covered, path); path = filepath.Dir(path) {
@@ -96,7 +142,7 @@ func (p Policy) reveal(layout *mounts.Layout, covered []string) {
 			}
 		}
 	}
-	if !p.NoNetwork {
+	if b.Network == nil {
 		entries = append(entries, nameServices()...)
 	}
 	slices.Sort(entries)
@@ -108,7 +154,7 @@ func (p Policy) reveal(layout *mounts.Layout, covered []string) {
 // nameServices is what resolving a host's name needs from /run.
 func nameServices() []string {
 	paths := []string{"/run/systemd/resolve", "/run/nscd"}
-	if config := resolved("/etc/resolv.conf"); within("/run", config) && !within(paths[0], config) {
+	if config := workspace.Resolve("/etc/resolv.conf"); within("/run", config) && !within(paths[0], config) {
 		paths = append(paths, config)
 	}
 	return paths
@@ -117,7 +163,7 @@ func nameServices() []string {
 // serviceSockets are ways to have a command run outside, where they do not lie in a covered directory.
 func serviceSockets() []string {
 	paths := []string{
-		inHome(".docker/run"), inHome(".docker/desktop"),
+		expand("~/.docker/run"), expand("~/.docker/desktop"),
 		"/var/snap/lxd/common/lxd/unix.socket", "/var/lib/lxd/unix.socket", "/var/lib/incus/unix.socket",
 		os.Getenv("SSH_AUTH_SOCK"),
 		strings.TrimPrefix(os.Getenv("DOCKER_HOST"), "unix://"),
@@ -131,25 +177,29 @@ func serviceSockets() []string {
 }
 
 // open leaves the profiles' paths and the allowed ones writable.
-func (p Policy) open(layout *mounts.Layout) error {
-	profiled, err := p.profilePaths()
-	if err != nil {
-		return err
-	}
-	for _, path := range existing(profiled...) {
-		if p.refusal(path) == "" && !within(p.Workspace, path) {
+func (b Bounds) open(layout *mounts.Layout) error {
+	for _, written := range b.ProfilePaths {
+		path := workspace.Resolve(string(written.Path))
+		if b.refusal(path) != "" || within(b.Workspace, path) {
+			continue
+		}
+		if written.Own {
+			create(path, written.IsFile)
+		}
+		if _, err := os.Stat(path); err == nil {
 			layout.Keep(path)
 		}
 	}
-	for _, named := range p.Allow {
-		if within(p.Workspace, resolved(named)) {
+	for _, allowed := range b.Allow {
+		named := string(allowed)
+		if within(b.Workspace, workspace.Resolve(named)) {
 			continue // the view is writable, and the real tree must not be
 		}
 		path, err := filepath.EvalSymlinks(named)
 		if err != nil {
 			return fmt.Errorf("cannot allow %q: %w", named, err)
 		}
-		if reason := p.refusal(path); reason != "" {
+		if reason := b.refusal(path); reason != "" {
 			return fmt.Errorf("cannot allow %q: %s", named, reason)
 		}
 		layout.Keep(path)
@@ -157,11 +207,27 @@ func (p Policy) open(layout *mounts.Layout) error {
 	return nil
 }
 
-func (p Policy) refusal(path string) string {
+// create makes what a program would make on its first use, and could not once confined. It leaves a
+// failure for the program to report, if that turns out to need the path.
+func create(path string, isFile bool) {
+	if !isFile {
+		_ = os.MkdirAll(path, 0o700)
+		return
+	}
+	_ = os.MkdirAll(filepath.Dir(path), 0o700)
+	if file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		if filepath.Ext(path) == ".json" {
+			_, _ = file.WriteString("{}\n")
+		}
+		_ = file.Close()
+	}
+}
+
+func (b Bounds) refusal(path string) string {
 	if path == "/" {
 		return "that would confine nothing"
 	}
-	for _, dir := range existing(p.Protected...) {
+	for _, dir := range existing(b.Protected...) {
 		if within(dir, path) {
 			return fmt.Sprintf("stagefs protects %q", dir)
 		}
@@ -182,14 +248,8 @@ func existing(paths ...string) (found []string) {
 	return found
 }
 
-// resolved follows the links in as much of an absolute path as exists.
-func resolved(path string) string {
-	if followed, err := filepath.EvalSymlinks(path); err == nil || path == filepath.Dir(path) {
-		return followed
-	}
-	return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-}
-
 func within(dir, path string) bool {
 	return path == dir || strings.HasPrefix(path, dir+"/")
 }
+
+func expand(template string) string { return profile.Env(os.Environ()).Path(template) }

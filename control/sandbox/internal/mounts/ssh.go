@@ -1,46 +1,51 @@
 package mounts
 
 import (
-	"errors"
+	"maps"
 	"os"
+	"os/user"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// OwnSSHConfig covers the files that ssh's system configuration includes with copies that belong
-// to the user. ssh insists that they belong to the user or to root, and in a user namespace root's
-// files seem to belong to nobody.
-func (l *Layout) OwnSSHConfig(config string) {
+// OwnSSHConfig covers the files of ssh's configuration that are not the user's with copies that are.
+// ssh insists that they belong to the user or to root, and in a user namespace root's files seem to
+// belong to nobody. It leaves alone those that isCovered picks.
+func (l *Layout) OwnSSHConfig(isCovered func(path string) bool) {
 	if os.Geteuid() == 0 {
 		return
 	}
+	dirs := map[string]string{"/etc/ssh": "ssh_config", filepath.Join(os.Getenv("HOME"), ".ssh"): "config"}
+	if account, err := user.Current(); err == nil { // ssh goes by this home, and not by HOME
+		dirs[filepath.Join(account.HomeDir, ".ssh")] = "config"
+	}
 	copies := map[string][]byte{}
-	collectIncluded(config, filepath.Dir(config), copies)
-	if len(copies) > 0 {
-		l.fail(l.coverWithCopies(copies, filepath.Dir(config)))
+	for dir, name := range dirs {
+		collect(filepath.Join(dir, name), dir, copies)
+	}
+	maps.DeleteFunc(copies, func(path string, _ []byte) bool {
+		var stat syscall.Stat_t
+		return isCovered(path) || syscall.Stat(path, &stat) != nil || int(stat.Uid) == os.Geteuid()
+	})
+	for path, content := range copies {
+		l.replace(path, content)
 	}
 }
 
-// coverWithCopies borrows a directory for a moment: older kernels bind only from attached mounts.
-func (l *Layout) coverWithCopies(copies map[string][]byte, borrowed string) error {
-	if err := unix.Mount("tmpfs", borrowed, "tmpfs", 0, ""); err != nil {
-		return err
+// collect adds a file and those that it includes.
+func collect(config, base string, copies map[string][]byte) {
+	path, err := filepath.EvalSymlinks(config)
+	if _, seen := copies[path]; err != nil || seen || !needsCopy(path) {
+		return
 	}
-	var err error
-	for path, content := range copies {
-		copied := filepath.Join(borrowed, strconv.Itoa(len(l.layers)))
-		if err = os.WriteFile(copied, content, 0o444); err != nil {
-			break
-		}
-		tree, cloneErr := Clone(copied)
-		l.add(layer{path: path, tree: tree, seal: true}, cloneErr)
+	if content, err := os.ReadFile(path); err == nil {
+		copies[path] = content
+		collectIncluded(path, base, copies)
 	}
-	return errors.Join(err, unix.Unmount(borrowed, unix.MNT_DETACH))
 }
 
 // collectIncluded adds the files that config includes, at any depth, by their resolved paths.
@@ -48,27 +53,26 @@ func (l *Layout) coverWithCopies(copies map[string][]byte, borrowed string) erro
 func collectIncluded(config, base string, copies map[string][]byte) {
 	text, _ := os.ReadFile(config)
 	for _, pattern := range includePatterns(string(text)) {
-		if !filepath.IsAbs(pattern) {
+		if below, inHome := strings.CutPrefix(pattern, "~/"); inHome {
+			pattern = filepath.Join(os.Getenv("HOME"), below)
+		} else if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(base, pattern)
 		}
 		matches, _ := filepath.Glob(pattern)
 		for _, match := range matches {
-			path, err := filepath.EvalSymlinks(match)
-			if _, seen := copies[path]; err != nil || seen || !needsCopy(path) {
-				continue
-			}
-			if content, err := os.ReadFile(path); err == nil {
-				copies[path] = content
-				collectIncluded(path, base, copies)
-			}
+			collect(match, base, copies)
 		}
 	}
 }
 
-// needsCopy is false for a file that others can write, which ssh is right to refuse.
+// needsCopy is false for a file that all can write, which ssh is right to refuse. So is one that a
+// group can write, unless it is the user's own.
 func needsCopy(path string) bool {
 	var stat syscall.Stat_t
-	return syscall.Stat(path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&0o022 == 0
+	if syscall.Stat(path, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return false
+	}
+	return stat.Mode&0o022 == 0 || stat.Mode&0o002 == 0 && int(stat.Uid) == os.Geteuid()
 }
 
 func includePatterns(config string) (patterns []string) {

@@ -15,6 +15,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"stagefs/control/internal/profile"
 )
 
 const (
@@ -23,18 +25,9 @@ const (
 	oldVariable = "npm_config_store_dir"
 )
 
-// UsualStore is the store that the environment names, else the default one; "" if there is neither.
-func UsualStore() string {
-	for _, choice := range [][2]string{
-		{variable, ""}, {oldVariable, ""},
-		{"PNPM_HOME", "store"}, {"XDG_DATA_HOME", "pnpm/store"}, {"HOME", ".local/share/pnpm/store"},
-	} {
-		if dir := os.Getenv(choice[0]); filepath.IsAbs(dir) {
-			return filepath.Join(dir, choice[1])
-		}
-	}
-	return ""
-}
+// usualStore is the store that the environment names, else the default one; "" if there is neither.
+// It is the first path of pnpm's profile.
+func usualStore() string { return profile.Env(os.Environ()).Path(profile.All(nil)["pnpm"].Writes[0]) }
 
 // KeepStore sets the variables for a command that starts in dir, in the view whose top is top.
 func KeepStore(top, dir, command string) error {
@@ -49,7 +42,7 @@ func KeepStore(top, dir, command string) error {
 	}
 	store, layout := installedFrom(dirs)
 	if store == "" || store == top || strings.HasPrefix(store, top+"/") {
-		store = UsualStore()
+		store = usualStore()
 	}
 	if store == "" {
 		return nil

@@ -36,6 +36,8 @@ type Client struct {
 	replies  *gob.Decoder
 	cause    func() error // why the context was cancelled
 	unwatch  func() bool
+	// input is nil unless Stdin reaches the command through a pipe.
+	input *input
 }
 
 // Launch starts a supervisor, and returns when that has started the command.
@@ -43,7 +45,7 @@ func Launch(ctx context.Context, plan Plan, streams Streams) (*Client, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	client, input, err := spawn(plan, streams)
+	client, err := spawn(plan, streams)
 	if err != nil {
 		return nil, err
 	}
@@ -58,22 +60,17 @@ func Launch(ctx context.Context, plan Plan, streams Streams) (*Client, error) {
 		}
 		return nil, err
 	}
-	if input != nil {
-		// Only now, so that a launch that fails consumes no input. Nothing waits for the copy,
-		// since the reader may block for ever.
-		go func() {
-			_, _ = io.Copy(input, streams.Stdin)
-			_ = input.Close()
-		}()
+	if client.input != nil {
+		client.input.start() // only now, so that a launch that fails consumes nothing
 	}
 	return client, nil
 }
 
-// spawn starts the helper. input is set if the caller must copy Stdin to it.
-func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, err error) {
+// spawn starts the helper.
+func spawn(plan Plan, streams Streams) (*Client, error) {
 	ours, theirs, err := helper.SocketPair()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer closeFiles([]*os.File{ours, theirs})
 	inherited := leadingInheritedFiles()
@@ -88,31 +85,36 @@ func spawn(plan Plan, streams Streams) (client *Client, input io.WriteCloser, er
 	}
 	if plan.NoNamespace == "" {
 		if err := helper.Isolate(cmd.SysProcAttr); err != nil {
-			return nil, nil, &NoNamespaceError{err.Error()}
+			return nil, &NoNamespaceError{err.Error()}
 		}
 	}
 	conn, err := net.FileConn(ours)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if file, ok := streams.Stdin.(*os.File); ok && (!plan.Confine || isStream(file)) {
+	var piped *input
+	if file, ok := streams.Stdin.(*os.File); ok && (!plan.Policy.Confine || isStream(file)) {
 		cmd.Stdin = file
 	} else if streams.Stdin != nil {
-		input, err = cmd.StdinPipe()
+		if piped, err = pipeInput(streams.Stdin); err == nil {
+			cmd.Stdin = piped.reader
+		}
 	}
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, nil, explainSpawn(err, plan)
+		piped.finish()
+		return nil, explainSpawn(err, plan)
 	}
 	return &Client{
 		helper:   cmd,
 		conn:     conn.(*net.UnixConn),
 		requests: gob.NewEncoder(conn),
 		replies:  gob.NewDecoder(conn),
-	}, input, nil
+		input:    piped,
+	}, nil
 }
 
 // isStream is false for a file that /proc/self/fd would reopen for writing, through the mount that
@@ -194,6 +196,11 @@ func (c *Client) Wait() (Outcome, error) {
 	if readErr != nil {
 		c.helper.WaitDelay = survivorsDelay
 	}
+	if outcome.Stays {
+		c.hangUp()
+		go c.helper.Wait() //nolint:errcheck // it only reaps
+		return outcome, nil
+	}
 	exitErr := c.release()
 	switch {
 	case readErr != nil:
@@ -208,7 +215,12 @@ func (c *Client) Wait() (Outcome, error) {
 }
 
 func (c *Client) release() error {
+	c.hangUp()
+	return c.helper.Wait()
+}
+
+func (c *Client) hangUp() {
 	c.unwatch()
 	_ = c.conn.Close()
-	return c.helper.Wait()
+	c.input.finish()
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"stagefs/control"
 	"stagefs/control/sandbox/internal/confine"
 	"stagefs/control/sandbox/internal/mounts"
 	"stagefs/control/sandbox/internal/relay"
@@ -27,17 +28,20 @@ func enterNamespace(plan Plan) error {
 	if err := checkMounted(plan); err != nil {
 		return err
 	}
+	if plan.Policy.Network != nil {
+		if err := enterNetwork(plan); err != nil {
+			return err
+		}
+	}
 	if err := arrangeMounts(plan); errors.Is(err, errors.ErrUnsupported) {
 		return refusal("protect what lies outside the view", err)
 	} else if err != nil {
 		return err
 	}
-	if plan.NoNetwork {
-		if err := restrict.LoopbackOnly(); err != nil {
-			return refusal("cut off the network", fmt.Errorf("no network namespace is to be had (%w)", err))
-		}
+	if err := mounts.KeepConcealed(plain(plan.Policy.HiddenPaths)); err != nil {
+		say(fmt.Sprintf("%v, so a hidden file of the home shows if it is replaced during the run", err))
 	}
-	if err := restrict.DropCapabilities(); err != nil || !plan.Confine {
+	if err := restrict.DropCapabilities(); err != nil || !plan.Policy.Confine {
 		return err
 	}
 	if err := restrict.ForbidTyping(); err != nil {
@@ -53,14 +57,11 @@ func enterNamespace(plan Plan) error {
 
 func arrangeMounts(plan Plan) error {
 	var layout mounts.Layout
-	if plan.Confine {
-		policy := confine.Policy{
-			Workspace: plan.Workspace, Dir: plan.Dir, Argv: plan.Argv, Profile: plan.Profile, Allow: plan.Allow,
-			Protected: slices.Concat(plan.Hidden, plan.ReadOnly), NoNetwork: plan.NoNetwork,
-		}
-		if err := policy.Arrange(&layout); err != nil {
-			return err
-		}
+	bounds := confine.Bounds{
+		Policy: plan.Policy, Workspace: plan.Workspace, Dir: plan.Dir, Command: plan.Argv[0], Protected: slices.Concat(plan.Hidden, plan.ReadOnly),
+	}
+	if err := bounds.Arrange(&layout); err != nil {
+		return err
 	}
 	if err := confine.SeparateServers(&layout, plan.Workspace, plan.Argv[0]); err != nil {
 		return err
@@ -71,7 +72,6 @@ func arrangeMounts(plan Plan) error {
 	for _, path := range plan.Hidden {
 		layout.Hide(path)
 	}
-	layout.OwnSSHConfig("/etc/ssh/ssh_config")
 	layout.View(plan.Mount, plan.Workspace)
 	if plan.Socket != "" && !plan.Owner {
 		layout.Keep(plan.Socket)
@@ -83,9 +83,9 @@ func arrangeMounts(plan Plan) error {
 func enterWithoutNamespace(plan Plan) error {
 	denied := fmt.Errorf("user namespaces are not allowed here (%s)", plan.NoNamespace)
 	switch {
-	case plan.Confine:
+	case plan.Policy.Confine:
 		return refusal("confine the command", denied)
-	case plan.NoNetwork:
+	case plan.Policy.Network != nil:
 		return refusal("cut off the network", denied)
 	}
 	if err := checkMounted(plan); err != nil {
@@ -129,4 +129,11 @@ func checkMounted(plan Plan) error {
 
 func refusal(asked string, cause error) error {
 	return unsupportedError(fmt.Sprintf("cannot %s, so nothing was run: %v", asked, cause))
+}
+
+func plain(paths []control.Path) (names []string) {
+	for _, path := range paths {
+		names = append(names, string(path))
+	}
+	return names
 }

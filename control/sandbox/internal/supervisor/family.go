@@ -72,6 +72,16 @@ func (f *family) exitCode() int {
 	return f.status.ExitStatus()
 }
 
+// signal is the one that ended the command, or zero.
+func (f *family) signal() unix.Signal {
+	select {
+	case <-f.commandExited:
+		return max(f.status.Signal(), 0)
+	default:
+		return 0
+	}
+}
+
 func (f *family) goneWithin(wait time.Duration) bool {
 	select {
 	case <-f.gone:

@@ -16,6 +16,8 @@ import (
 	"errors"
 	"syscall"
 	"time"
+
+	"stagefs/control"
 )
 
 // Role is the supervisor's argv[0].
@@ -28,9 +30,7 @@ type Plan struct {
 	Hidden, ReadOnly      []string
 	Argv, Env             []string
 
-	Confine, NoNetwork bool
-	Allow              []string
-	Profile            string
+	Policy control.Policy
 
 	FetchMount bool   // Mount must come through the relay
 	Relay      string // the relay's socket
@@ -47,8 +47,11 @@ type Plan struct {
 // Outcome is the supervisor's last message.
 type Outcome struct {
 	ExitCode  int
+	Signal    syscall.Signal
 	Ended     []string
 	Cancelled bool
+	// Stays says that the supervisor goes on, for the sake of the processes that are kept.
+	Stays bool
 }
 
 // NoNamespaceError means that the system does not let this user mount in a namespace.

@@ -52,7 +52,11 @@ func Serve(controlFD string) error {
 	// A reply fails only when the caller has gone, which orders.end tells.
 	_ = replies.Encode(reportOf(started.err))
 	if started.err == nil {
-		_ = replies.Encode(supervise(plan, newJob(plan, started.pid, caller), orders))
+		family := watchFamily(started.pid)
+		outcome := supervise(plan, newJob(plan, started.pid, caller), family, orders)
+		if _ = replies.Encode(outcome); outcome.Stays {
+			stay(family)
+		}
 	}
 	return nil
 }
@@ -109,7 +113,7 @@ func startOnOwnThread(plan Plan) <-chan startResult {
 		result <- startResult{pid, err}
 		// A confined command could kill us through this thread, which shares its Landlock domain.
 		// Any other gets KILL when the thread exits.
-		if !plan.Confine {
+		if !plan.Policy.Confine {
 			select {}
 		}
 	}
@@ -132,9 +136,8 @@ func reportOf(err error) startReport {
 	return report
 }
 
-func supervise(plan Plan, command *job, heard orders) Outcome {
+func supervise(plan Plan, command *job, family *family, heard orders) Outcome {
 	defer command.returnTerminal()
-	family := watchFamily(command.pid)
 	var outcome Outcome
 	for running := true; running; {
 		select {
@@ -151,8 +154,25 @@ func supervise(plan Plan, command *job, heard orders) Outcome {
 	if outcome.Cancelled || (!plan.Keep && !family.goneWithin(linger)) {
 		outcome.Ended = family.end(plan.Grace)
 	}
-	outcome.ExitCode = family.exitCode()
+	outcome.ExitCode, outcome.Signal = family.exitCode(), family.signal()
+	isNeeded := plan.gateway() != "" || len(plan.Policy.HiddenPaths) > 0
+	outcome.Stays = plan.Keep && isNeeded && !outcome.Cancelled
 	return outcome
+}
+
+// stay waits for the kept processes, whose gateway and hidden paths depend on this one. It lets go of
+// the caller's descriptors, since someone may be reading those to their end.
+func stay(kept *family) {
+	entries, _ := os.ReadDir("/proc/self/fd")
+	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
+		for _, entry := range entries {
+			fd, _ := strconv.Atoi(entry.Name())
+			if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && flags&unix.FD_CLOEXEC == 0 {
+				_ = unix.Dup3(int(null.Fd()), fd, 0)
+			}
+		}
+	}
+	<-kept.gone
 }
 
 // say writes a line for the user, although this process is never the terminal's foreground job.

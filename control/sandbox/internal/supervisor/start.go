@@ -63,7 +63,7 @@ func start(plan Plan) (pid int, err error) {
 // withholdDescriptors keeps from the command what the caller leaked, such as /dev/fuse. A foreground
 // command gets what the user redirected; if it is confined, only pipes, which lead to no file.
 func withholdDescriptors(plan Plan) error {
-	if plan.Foreground && !plan.Confine {
+	if plan.Foreground && !plan.Policy.Confine {
 		return nil
 	}
 	entries, err := os.ReadDir("/proc/self/fd")
@@ -137,7 +137,7 @@ func execute(plan Plan) (pid int, err error) {
 			Setctty: plan.Terminal,
 		},
 	}
-	if !plan.Confine {
+	if !plan.Policy.Confine {
 		attributes.Sys.Pdeathsig = unix.SIGKILL
 	}
 	forking.Lock()
