@@ -69,23 +69,30 @@ type ReadyMerge struct {
 // checking is one call of Check.
 type checking struct {
 	Checker
-	ctx        context.Context
-	sv         *Survey
-	outcomes   []*Outcome
-	ofItem     map[*Item]*Outcome
-	absentDirs relpath.Set
-	unreadable map[string]error
+	ctx         context.Context
+	sv          *Survey
+	outcomes    []*Outcome
+	ofRenameEnd map[*Item]*Outcome
+	absentDirs  relpath.Set
+	unreadable  map[string]error
 }
 
 // Check returns an outcome for each selected item, sorted by path.
 func (checker Checker) Check(ctx context.Context, sv *Survey, selected map[*Item]bool) ([]*Outcome, error) {
-	c := &checking{Checker: checker, ctx: ctx, sv: sv, ofItem: map[*Item]*Outcome{}, absentDirs: relpath.Set{}, unreadable: map[string]error{}}
+	c := &checking{Checker: checker, ctx: ctx, sv: sv, ofRenameEnd: map[*Item]*Outcome{}, absentDirs: relpath.Set{}, unreadable: map[string]error{}}
 	for _, it := range c.sv.Items {
 		if !selected[it] {
 			continue
 		}
 		o := &Outcome{Item: it, Result: it.Node}
-		c.outcomes, c.ofItem[it] = append(c.outcomes, o), o
+		c.outcomes = append(c.outcomes, o)
+		if it.Partner != nil {
+			c.ofRenameEnd[it] = o
+		}
+		// Noting each file of a large new tree as absent would only take memory.
+		if !it.IsDir() && c.absentDirs[relpath.Dir(it.Real)] {
+			continue
+		}
 		var err error
 		if o.Current, err = c.look(it.Real); err != nil {
 			o.Lost = "the real tree cannot be read here: " + err.Error()
@@ -175,20 +182,23 @@ func (c *checking) has(path string, current *layer.Base, record *layer.Record) b
 // Digest covers what the outcomes would apply, and what would be imported into git.
 func Digest(outcomes []*Outcome, git string) string {
 	sum := sha256.New()
+	var f fields
 	for _, o := range outcomes {
 		if !o.Write && o.Conflict == "" {
 			continue
 		}
-		_, _ = fmt.Fprintf(sum, "%q %q", o.Path, o.Real)
-		if r := o.Result; r != nil {
-			_, _ = fmt.Fprintf(sum, " %o %d %d %d %q %q %s", r.Mode, r.UID, r.GID, r.Rdev, r.Target, r.Xattrs, r.Body)
+		var result layer.Record // its mode of 0 says that there is none
+		if o.Result != nil {
+			result = *o.Result
 		}
+		movedFrom := ""
 		if o.Moved() {
-			_, _ = fmt.Fprintf(sum, " %q", o.Node.Origin)
+			movedFrom = o.Node.Origin
 		}
-		_, _ = fmt.Fprintln(sum)
+		f = append(f[:0].texts(o.Path, o.Real, movedFrom).meta(result.Meta), result.Body[:]...)
+		sum.Write(f)
 	}
-	_, _ = fmt.Fprint(sum, git)
+	sum.Write(f[:0].texts("", git)) // no outcome has an empty path
 	return "sha256:" + hex.EncodeToString(sum.Sum(nil))
 }
 

@@ -149,7 +149,7 @@ func (c *checking) decideFile(ctx context.Context, o *Outcome) error {
 	// A renamed file merges with what the real tree has under its old name.
 	against := o
 	if o.Kind == Renamed {
-		against = c.ofItem[o.Partner]
+		against = c.ofRenameEnd[o.Partner]
 	}
 	renamed, old := against != o, against.Old()
 	base, err := c.ancestor(against.Item)
@@ -247,9 +247,9 @@ func restoresExecutableBit(node *layer.Record, pinned, base *layer.Base) bool {
 
 // linkUnchanged rewrites an unchanged file too if it has got another name, to keep them linked.
 func (c *checking) linkUnchanged() {
-	written := map[*layer.Record]*layer.Record{}
+	written, linked := map[*layer.Record]*layer.Record{}, c.sv.Linked()
 	for _, o := range c.outcomes {
-		if o.Write && !o.Merged && o.Node != nil && o.Node.IsRegular() {
+		if linked[o.Node] && o.Write && !o.Merged && o.Node.IsRegular() {
 			written[o.Node] = o.Result
 		}
 	}

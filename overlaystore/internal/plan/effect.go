@@ -1,14 +1,17 @@
 package plan
 
-// Effects has the outcomes of a check by item. It tells what a commit would really do, where the
-// real tree has moved on since the base.
+// Effects tells what a commit would really do, where the real tree has moved on since the base. It has
+// the outcomes of a check by item, apart from those that do just what their items say.
 type Effects map[*Item]*Outcome
 
 // EffectsOf indexes outcomes.
 func EffectsOf(outcomes []*Outcome) Effects {
-	effects := make(Effects, len(outcomes))
+	effects := Effects{}
 	for _, o := range outcomes {
-		effects[o.Item] = o
+		asExpected := o.Write && (o.Current == nil) == (o.Kind == Added)
+		if !asExpected {
+			effects[o.Item] = o
+		}
 	}
 	return effects
 }
