@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"stagefs/gitctl/internal/landing"
+	"stagefs/gitctl/internal/task"
 	"stagefs/overlaystore"
 )
 
@@ -28,7 +29,7 @@ func (w *Workspace) Commits(ctx context.Context, state overlaystore.GitState, op
 	var files []FileStat
 	position := map[string]int{}
 	capped := &cappedWriter{to: &text, room: maxPatchBytes}
-	err := landing.Patches(ctx, w.indexes, state, options, func(commit landing.CommitPatch) error {
+	emit := func(commit landing.CommitPatch) error {
 		for _, stat := range commit.Files {
 			at, listed := position[stat.Path]
 			if !listed {
@@ -46,7 +47,13 @@ func (w *Workspace) Commits(ctx context.Context, state overlaystore.GitState, op
 		}
 		_, err := io.WriteString(capped, commitHeader(commit)+commit.Patch)
 		return err
-	})
+	}
+	var err error
+	if branch, isBranch := state.Branch.(*task.Task); isBranch {
+		err = branch.Patches(ctx, state.BranchState, options, emit)
+	} else {
+		err = landing.Patches(ctx, w.indexes, state, options, emit)
+	}
 	return Patch{Text: text.Bytes(), Files: files}, err
 }
 

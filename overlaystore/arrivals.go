@@ -122,6 +122,9 @@ func (s *Session) ReadGit(ctx context.Context, read func(GitState) error) error 
 		if err != nil {
 			return err
 		}
+		if s.branch != nil {
+			return read(GitState{Session: s.name, Branch: s.branch.git, BranchState: sv.gitOnlyState()})
+		}
 		return read(sv.gitState())
 	})
 }

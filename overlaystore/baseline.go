@@ -15,6 +15,8 @@ type Baseline struct {
 	then *survey
 	// lastCommit is the newest in the session's history, if any.
 	lastCommit *historyRecord
+	// unlanded is the result of Pending in a branch session.
+	unlanded int
 }
 
 // Progress is what has happened in a view since a Baseline.
@@ -31,6 +33,11 @@ func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
 	err = s.operate(ctx, func() error {
 		baseline.lastCommit = s.newest(func(r *historyRecord) bool { return r.Kind == kindCommit })
 		baseline.then, err = s.consistentSurvey(ctx, listed)
+		if err == nil && s.branch != nil {
+			var status Status
+			status, err = baseline.then.branchStatus(ctx, false)
+			baseline.unlanded = status.Summary().Changes
+		}
 		return err
 	})
 	return baseline, err
@@ -38,6 +45,9 @@ func (s *Session) Baseline(ctx context.Context) (baseline Baseline, err error) {
 
 // Pending counts the changes that the session had, apart from what git ignores.
 func (b Baseline) Pending() int {
+	if b.then.session.branch != nil {
+		return b.unlanded
+	}
 	return len(plan.List(slices.DeleteFunc(slices.Clone(b.then.Items), func(it *plan.Item) bool { return it.Class != plan.Plain }), true))
 }
 

@@ -45,6 +45,8 @@ type sessionRecord struct {
 	// Throwaway sessions have no name that a caller can give, and do not outlive the process.
 	Throwaway bool
 	Immediate bool
+	// Branch is nil for a live session, and for a throwaway one.
+	Branch *BranchSpec
 	// Published has, for each real branch, the commits that Publish has put it at.
 	Published map[string][]string
 }
@@ -112,6 +114,7 @@ func (s *Store) removeLeftovers() {
 			_ = s.destroy(session)
 		}
 	}
+	s.removeUnusedGrounds()
 	dirs, _ := os.ReadDir(s.shared.Manifest.Path(view.WorkRoot))
 	for _, dir := range dirs {
 		if id, err := strconv.ParseUint(dir.Name(), 10, 64); err == nil && s.sessions[id] == nil {
@@ -157,10 +160,10 @@ func (s *Store) Sessions() ([]SessionInfo, error) {
 		if session.throwaway() {
 			continue
 		}
-		info := SessionInfo{Name: session.name, Created: session.created(), Immediate: session.Immediate()}
+		info := SessionInfo{Name: session.name, Created: session.created(), Immediate: session.Immediate(), Branch: session.Branch()}
 		// A damaged session is still listed, so that it can be removed.
 		if session.load() == nil {
-			info.DiskBytes = session.view.DiskBytes()
+			info.DiskBytes = session.view.DiskBytes() + session.branch.diskBytes()
 		}
 		infos = append(infos, info)
 	}
@@ -187,11 +190,27 @@ func (s *Store) Ensure(name string) (*Session, error) {
 
 // create makes a session that starts with the given changes, if any.
 func (s *Store) create(record sessionRecord, start *view.Transition) (*Session, error) {
-	return s.createWithSteps(record, start, nil)
+	return s.createOver(nil, record, start)
 }
 
-// createWithSteps is create for a session whose journal copySteps adds to a batch, if it is set.
-func (s *Store) createWithSteps(record sessionRecord, start *view.Transition, copySteps func(*manifest.Batch, uint64)) (*Session, error) {
+// checkFree says why a new session cannot have a name.
+func (s *Store) checkFree(name string) error {
+	_, err := s.find(name)
+	if err == nil {
+		return newError(ErrExists, "Choose another name.", "the session %q exists already", name)
+	} else if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
+}
+
+// createOver is create for a view that lies on a branch's base, unless side is nil.
+func (s *Store) createOver(side *branchSide, record sessionRecord, start *view.Transition) (*Session, error) {
+	return s.createWithSteps(side, record, start, nil)
+}
+
+// createWithSteps is createOver for a session whose journal copySteps adds to a batch, if it is set.
+func (s *Store) createWithSteps(side *branchSide, record sessionRecord, start *view.Transition, copySteps func(*manifest.Batch, uint64)) (*Session, error) {
 	s.catalog.Lock()
 	defer s.catalog.Unlock()
 	s.mu.Lock()
@@ -200,20 +219,18 @@ func (s *Store) createWithSteps(record sessionRecord, start *view.Transition, co
 	s.mu.Unlock()
 	if record.Throwaway {
 		record.Name = ".check-" + strconv.FormatUint(record.ID, 10)
-	} else if _, err := s.find(record.Name); err == nil {
-		return nil, newError(ErrExists, "Choose another name.", "the session %q exists already", record.Name)
-	} else if !errors.Is(err, ErrNotFound) {
+	} else if err := s.checkFree(record.Name); err != nil {
 		return nil, err
 	}
 	if err := s.shared.Manifest.Ready(true); err != nil {
 		return nil, err
 	}
-	opened, err := view.Open(&s.shared, record.ID, true, s.lostWriteIn(record.Name))
+	opened, err := s.openView(side, record.ID, record.Name, true)
 	if err != nil {
 		return nil, err
 	}
 	session := s.newSession(record, copySteps == nil)
-	session.view = opened
+	session.view, session.branch = opened, side
 	session.startRecording()
 	register := func(batch *manifest.Batch) {
 		batch.Put(keyOf(sessionPrefix, record.ID), encode(&record))
@@ -253,13 +270,16 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 			return err
 		}
 		thaw()
+		if source.branch != nil {
+			return sv.forkBranch(ctx, to)
+		}
 		if _, err := source.journal.Entries(); err != nil {
 			return err
 		}
 		copySteps := func(batch *manifest.Batch, id uint64) { source.journal.LogCopy(batch, id, source.gitLanded()) }
 		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		copied.Normalize()
-		_, err = s.createWithSteps(sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
+		_, err = s.createWithSteps(nil, sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
 		return err
 	})
 }
@@ -280,11 +300,14 @@ func (s *Store) Remove(ctx context.Context, name string, force bool) error {
 			if err != nil {
 				return err
 			}
-			if sv.hasWork() {
+			if pending, err := sv.hasUnlandedWork(ctx); err != nil {
+				return err
+			} else if pending {
 				return newError(ErrRefused, fmt.Sprintf("Commit them, or remove the session with `stagefs session rm --force %q`.", name),
 					"the session %q has pending changes; it was not removed", name)
 			}
 		}
+		session.releaseBranch(context.WithoutCancel(ctx))
 		return s.destroy(session)
 	})
 }
@@ -297,6 +320,7 @@ func (s *Store) destroy(session *Session) error {
 	if err := view.Destroy(&s.shared, session.id, session.view, &batch); err != nil {
 		return err
 	}
+	session.removeGround()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session.removed = true

@@ -22,6 +22,10 @@ type CommitOptions struct {
 	NoGit, WithGit bool
 	// Expect refuses the commit unless it has this digest.
 	Expect string
+	// Message, in a branch session, makes the uncommitted work a git commit, with the identity that Env
+	// gives. Branch names another real branch than the session's own.
+	Message, Branch string
+	Env             []string
 	// Check is given a throwaway session that holds the merged result. Its error stops the commit,
 	// and is returned as it is. The session must be unmounted when it returns.
 	Check func(ctx context.Context, merged *Session) error
@@ -76,6 +80,14 @@ func (s *Session) Commit(ctx context.Context, options CommitOptions) (CommitResu
 
 var errOtherDigest = fmt.Errorf("%w: another digest", ErrConflict)
 
+func checkDigest(expected, digest string) error {
+	if expected == "" || expected == digest {
+		return nil
+	}
+	return newError(errOtherDigest, "Review the changes again; `stagefs commit --dry-run` gives the digest of a selection.",
+		"commit refused: the changes now have the digest %s, not %s; nothing was written", digest, expected)
+}
+
 // sealsForCommit adds to what status seals the files that a commit could take the content from.
 func sealsForCommit(sv *survey, it *plan.Item) bool {
 	return listed(sv, it) || it.Node != nil && it.Node.Borrowed
@@ -85,6 +97,10 @@ func (s *Session) commit(ctx context.Context, options CommitOptions) (result Com
 	err = s.operateOnRealTree(ctx, func() error {
 		if err := s.store.recoverInterrupted(ctx); err != nil {
 			return err
+		}
+		if s.branch != nil {
+			result, err = s.commitToBranch(ctx, options)
+			return explainLanding("commit", err)
 		}
 		planned, thaw, err := s.planCommit(ctx, options, nil)
 		if err != nil {
@@ -165,9 +181,8 @@ func (p *commitPlan) check(ctx context.Context) (err error) {
 		return err
 	}
 	p.describe()
-	if expected := p.options.Expect; expected != "" && expected != p.result.Digest {
-		return newError(errOtherDigest, "Review the changes again; `stagefs commit --dry-run` gives the digest of a selection.",
-			"commit refused: the changes now have the digest %s, not %s; nothing was written", p.result.Digest, expected)
+	if err := checkDigest(p.options.Expect, p.result.Digest); err != nil {
+		return err
 	}
 	err = refuseConflicts("commit",
 		"Run `stagefs sync` to resolve that in the session, or `stagefs commit --force` to take the session's side.",

@@ -46,7 +46,10 @@ func (s *Session) Compare(ctx context.Context, paths []string) (comparisons []Co
 			}
 			comparisons = append(comparisons, comparison)
 		}
-		return nil
+		if s.branch != nil {
+			comparisons, err = sv.compareInBranch(ctx, paths, comparisons)
+		}
+		return err
 	})
 	return comparisons, err
 }
@@ -57,7 +60,7 @@ func (sv *survey) sides(it *plan.Item) (before, after *Version) {
 		from = it.Node.Origin
 	}
 	if old := it.Replaced(); old != nil {
-		before = store.baseVersion(from, old, it.Node)
+		before = sv.session.baseVersion(from, old, it.Node)
 	}
 	if it.Node != nil {
 		after = store.versionOf(it.Node.Meta, it.Node.Body, it.Node.Size)

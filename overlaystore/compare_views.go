@@ -27,7 +27,11 @@ func (s *Session) DiffTo(ctx context.Context, other *Session, selection Selectio
 		if err := sides[i].readChanges(ctx, selection.Ignored); err != nil {
 			return nil, err
 		}
-		for path := range sides[i].files {
+		beyond, err := sides[i].session.pathsBeyondDiff(ctx, sides[1-i].session)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range slices.AppendSeq(beyond, maps.Keys(sides[i].files)) {
 			changed[path] = true
 			changed.AddAbove(path)
 		}

@@ -32,6 +32,9 @@ func (s *Session) diff(ctx context.Context, selection Selection, toCommit bool) 
 	if err := checkPaths(selection.Paths); err != nil {
 		return nil, err
 	}
+	if s.branch != nil {
+		return s.diffBranch(ctx, selection)
+	}
 	sc := plan.ScopeOf(selection.Paths)
 	asked := func(it *plan.Item) bool { return it.Class != plan.Ignored || sc.Asks(it, selection.Ignored) }
 	err = s.operate(ctx, func() error {
@@ -91,7 +94,7 @@ func (sv *survey) addMergedDiff(ctx context.Context, files fileDiffs, o *plan.Ou
 		return false
 	}
 	store := sv.session.store
-	before := store.realVersion(o.Real)
+	before := sv.session.realVersion(o.Real)
 	files.add(o.Path, before, nil)
 	switch {
 	case o.Result == nil:
@@ -112,7 +115,7 @@ func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *plan.Item, 
 		return nil
 	}
 	if old := it.Old(); old != nil {
-		files.add(it.Real, store.baseVersion(it.Real, old, it.Node), nil)
+		files.add(it.Real, sv.session.baseVersion(it.Real, old, it.Node), nil)
 	}
 	if it.Node != nil {
 		files.add(it.Path, nil, store.versionOf(it.Node.Meta, it.Node.Body, it.Node.Size))
@@ -121,11 +124,11 @@ func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *plan.Item, 
 		return nil
 	}
 	moved, isIgnored := map[string]*Version{}, relpath.Set{}
-	err := store.shared.Real.Walk(it.Node.Origin, func(path string, _ realtree.Stat) error {
+	err := sv.session.view.Real.Walk(it.Node.Origin, func(path string, _ realtree.Stat) error {
 		if path != it.Node.Origin && sv.Layer.Bases[path] != nil || relpath.InGit(path) {
 			return realtree.ErrSkip
 		}
-		moved[path] = store.realVersion(path)
+		moved[path] = sv.session.realVersion(path)
 		return nil
 	})
 	if err == nil && !withIgnored {
@@ -157,22 +160,22 @@ func (s *Store) versionOf(meta layer.Meta, body bodies.Hash, size int64) *Versio
 }
 
 // baseVersion falls back on the real file as it is now where the base's content was not kept.
-func (s *Store) baseVersion(path string, base *layer.Base, node *layer.Record) *Version {
+func (s *Session) baseVersion(path string, base *layer.Base, node *layer.Record) *Version {
 	if !base.IsRegular() || base.Kept || node != nil && node.HasContentOf(base) {
-		return s.versionOf(base.Meta, base.Hash, base.Size)
+		return s.store.versionOf(base.Meta, base.Hash, base.Size)
 	}
 	return s.realVersion(path)
 }
 
-func (s *Store) realVersion(path string) *Version {
-	stat, _ := s.shared.Real.Lstat(path)
+func (s *Session) realVersion(path string) *Version {
+	stat, _ := s.view.Real.Lstat(path)
 	meta := layer.MetaOf(stat)
 	if meta.IsSymlink() {
-		meta.Target, _ = s.shared.Real.Readlink(path)
+		meta.Target, _ = s.view.Real.Readlink(path)
 	}
-	version := s.versionOf(meta, bodies.Hash{}, stat.Size)
+	version := s.store.versionOf(meta, bodies.Hash{}, stat.Size)
 	if meta.IsRegular() {
-		version.Open = func() (io.ReadCloser, error) { return s.openReal(path) }
+		version.Open = func() (io.ReadCloser, error) { return openIn(s.view.Real, path) }
 	}
 	return version
 }

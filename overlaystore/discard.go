@@ -13,7 +13,10 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 	if err := checkPaths(selection.AllPaths()); err != nil {
 		return nil, err
 	}
-	sc, inPart := plan.ScopeOf(s.store.wholeRepositories(selection.AllPaths())), relpath.Set{}
+	if s.branch != nil {
+		return s.discardInBranch(ctx, selection)
+	}
+	sc, inPart := plan.ScopeOf(s.wholeRepositories(selection.AllPaths())), relpath.Set{}
 	for _, choice := range selection.Choices {
 		inPart[choice.Path] = choice.Part != nil
 	}
@@ -63,11 +66,11 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 
 // wholeRepositories widens a path among a repository's HEAD, index and refs to all of its .git,
 // since those make sense only together.
-func (s *Store) wholeRepositories(paths []string) []string {
+func (s *Session) wholeRepositories(paths []string) []string {
 	widened := slices.Clone(paths)
 	for i, path := range paths {
 		for above := range relpath.Above(path) {
-			if _, name := relpath.Split(above); name == ".git" && s.git.Role(path) == RoleState {
+			if _, name := relpath.Split(above); name == ".git" && s.role(path) == RoleState {
 				widened[i] = above
 			}
 		}

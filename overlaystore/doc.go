@@ -33,6 +33,7 @@
 //	manifest.db, log.N   sessions, their changes and history (package manifest)
 //	work/SESSION/        files being written
 //	bodies/              immutable content by hash; drafts/ holds those being made
+//	grounds/TOKEN/       what a branch session needs of its base commit (package ground)
 //	ballast              space that is given up when the disk is full
 //	notices.json         what the owner had not been told when the store was closed
 //	rescued/             real files that a recovery could neither put back nor delete

@@ -54,6 +54,9 @@ func (c *storeCheck) problem(session, path, what, remedy string) {
 }
 
 func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
+	if s.branch != nil {
+		c.checkBranch(ctx, s)
+	}
 	// Programs wait only while the working files are looked for, not while the bodies are read.
 	thaw := s.view.Freeze()
 	snapshot, _ := s.view.Snapshot()

@@ -136,6 +136,10 @@ type GitState struct {
 	// Positions maps a work tree to its Position at the session's first change there.
 	Positions map[string]string
 
+	// Branch is set for a branch session, with its State, in place of all the rest.
+	Branch      Branch
+	BranchState BranchState
+
 	// The rest is given only where a commit is previewed or prepared.
 
 	// Landing holds the real paths in a .git that the commit writes as files.

@@ -180,7 +180,7 @@ func (s *Store) onlyRefreshed(path string, base *layer.Base) bool {
 		return false
 	}
 	defer before.Close()
-	after, err := s.openReal(path)
+	after, err := openIn(s.shared.Real, path)
 	if err != nil {
 		return false
 	}

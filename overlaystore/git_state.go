@@ -20,6 +20,9 @@ func (r viewRules) Ignored(ctx context.Context, paths []string) ([]bool, error) 
 	if r.cache != nil {
 		return r.cache.Ignored(ctx, r.session.Tree(), paths)
 	}
+	if branch := r.session.branch; branch != nil {
+		return branch.git.Ignored(ctx, r.session.Tree(), paths)
+	}
 	return r.session.store.git.Ignored(ctx, r.session.Tree(), paths)
 }
 
@@ -27,14 +30,14 @@ func (r viewRules) UntrackedHooks(ctx context.Context, paths []string) ([]bool, 
 	if r.cache != nil {
 		return r.cache.UntrackedHooks(ctx, paths)
 	}
-	if settings, ok := r.session.store.git.(GitSettings); ok {
+	if settings, ok := r.session.store.git.(GitSettings); ok && r.session.branch == nil {
 		return settings.UntrackedHooks(ctx, paths)
 	}
 	return nil, nil
 }
 
 func (r viewRules) ClassInGit(path string) plan.Class {
-	switch r.session.store.git.Role(path) {
+	switch r.session.role(path) {
 	case RoleState:
 		return plan.GitState
 	case RoleGuarded:
@@ -42,6 +45,13 @@ func (r viewRules) ClassInGit(path string) plan.Class {
 	default:
 		return plan.Plain
 	}
+}
+
+func (s *Session) role(path string) Role {
+	if s.branch != nil {
+		return s.branch.git.Role(path)
+	}
+	return s.store.git.Role(path)
 }
 
 func (s *Session) ignoredAmong(ctx context.Context, paths []string) (relpath.Set, error) {
@@ -61,7 +71,7 @@ func (sv *survey) gitState() GitState {
 	s := sv.session
 	state := GitState{
 		Session: s.name, Positions: maps.Clone(s.view.State().Positions),
-		View: &unmovedTree{Tree: s.Tree(), mapping: sv.Layer.Mapping()}, Base: newPinnedTree(s.store, sv.Layer),
+		View: &unmovedTree{Tree: s.Tree(), mapping: sv.Layer.Mapping()}, Base: newPinnedTree(s, sv.Layer),
 		AsMoved: s.Tree(), Moves: map[string]string{},
 		IsIgnored: func(path string) bool { return sv.ByPath[path] != nil && sv.ByPath[path].Class == plan.Ignored },
 	}
@@ -94,6 +104,9 @@ func isPinnedOrStagedState(it *plan.Item) bool {
 }
 
 func (sv *survey) inspectGit(ctx context.Context) (err error) {
+	if sv.session.branch != nil {
+		return sv.inspectBranch(ctx)
+	}
 	state := sv.gitState()
 	if sv.git, err = sv.session.store.git.Inspect(ctx, state); err != nil {
 		sv.git = GitReport{}

@@ -41,6 +41,8 @@ type historyRecord struct {
 	Branch string
 	// Twins maps each real file that a commit displaced to a name of it that the commit left.
 	Twins map[string]string
+	// Landed has the paths of a branch session's commit. Saved and Other then have the files of git that it rewrote.
+	Landed []string
 	// Migrated is when the store left format 1, if the entry is from before. Its age counts from then.
 	Migrated time.Time
 }

@@ -22,6 +22,9 @@ func (s *Session) Immediate() bool {
 // SetImmediate switches the mode of a session that has no changes, ignored ones included. Nothing
 // else may write to its view meanwhile.
 func (s *Session) SetImmediate(ctx context.Context, immediate bool) error {
+	if immediate && s.branch != nil {
+		return newError(ErrRefused, "", "%q is a branch session, which never writes to the real tree; its mode stays as it is", s.name)
+	}
 	if immediate {
 		if status, err := s.Status(ctx, false); err != nil {
 			return err

@@ -17,7 +17,7 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 	if err := checkPaths(paths); err != nil {
 		return nil, err
 	}
-	sc, r := plan.ScopeOf(s.store.wholeRepositories(paths)), rewrite{kind: kindRestore}
+	sc, r := plan.ScopeOf(s.wholeRepositories(paths)), rewrite{kind: kindRestore}
 	err := s.rewriteFrozen(ctx, listed, func(sv *survey) error {
 		checkpoint, saved, err := s.openCheckpoint(idOrName)
 		if err != nil {
@@ -97,7 +97,10 @@ func (s *Session) openCheckpoint(idOrName string) (*historyRecord, *survey, erro
 			"the session %q has no checkpoint %q", s.name, idOrName)
 	}
 	saved, err := s.store.readLayer(checkpoint.Saved)
-	if err == nil {
+	// A branch session's commits leave what lies under its view as it is.
+	if err == nil && s.branch != nil {
+		return checkpoint, newSurvey(s, saved), nil
+	} else if err == nil {
 		saved, err = s.acrossLaterCommits(checkpoint, saved)
 	}
 	if err != nil {

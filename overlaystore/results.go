@@ -58,6 +58,8 @@ type Status struct {
 	Obstacles []Failure
 	// GitFailure, if git failed, says how. Then what is ignored, guarded or to be imported may be wrong.
 	GitFailure string
+	// Branch is nil for a live session.
+	Branch *BranchStatus
 }
 
 // CommitResult says what a commit or a dry run applied.
@@ -73,6 +75,8 @@ type CommitResult struct {
 	// Repositories and Arrivals are set if the git state lands.
 	Repositories []Repository
 	Arrivals     []Arrivals
+	// Landed is set if the real branch of a branch session moves.
+	Landed *LandedBranch
 }
 
 // SyncResult says what sync brought into the session.
@@ -114,6 +118,8 @@ type HistoryEntry struct {
 
 // SessionInfo describes a session without comparing its files.
 type SessionInfo struct {
+	// Branch is nil for a live session.
+	Branch    *BranchSpec
 	Immediate bool
 	Name      string
 	Created   time.Time

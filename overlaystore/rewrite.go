@@ -20,6 +20,8 @@ type rewrite struct {
 	state view.State
 	// takesBack says that the owner rejects what it replaces, so that git commits must not bring it in.
 	takesBack bool
+	// shown, if set, takes the place of paths: a branch session does not compare with what lies under it.
+	shown []string
 	// paths are those that it changes; set by apply.
 	paths []string
 }
@@ -54,11 +56,13 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 	if err := after.classify(ctx); err != nil {
 		return err
 	}
-	r.paths = plan.ChangedPaths(sv.Survey, after.Survey)
+	if r.paths = plan.ChangedPaths(sv.Survey, after.Survey); r.shown != nil {
+		r.paths = slices.Compact(slices.Sorted(slices.Values(r.shown)))
+	}
 	if slices.ContainsFunc(replaced, (*plan.Item).Unsealed) {
 		return errors.New("a file that would be replaced was not saved for undo; nothing was changed")
 	}
-	if r.takesBack {
+	if r.takesBack && s.branch == nil {
 		var err error
 		if r.state.TakenBack, err = s.store.noteTakenBack(r.state.TakenBack, sv, after); err != nil {
 			return err

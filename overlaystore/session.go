@@ -22,6 +22,8 @@ type Session struct {
 
 	loading sync.Mutex // guards the opening of view, which then never changes
 	view    *view.View
+	// branch is nil in a live session. It is opened with view.
+	branch *branchSide
 	// recorder comes with view. Only operations use it.
 	recorder *steps.Recorder
 	journal  *steps.Journal
@@ -56,8 +58,13 @@ func (s *Session) load() (err error) {
 	s.loading.Lock()
 	defer s.loading.Unlock()
 	if s.view == nil {
+		if spec := s.Branch(); spec != nil && s.branch == nil {
+			if s.branch, err = s.store.openBranch(context.Background(), s.name, *spec); err != nil {
+				return s.store.explain(err)
+			}
+		}
 		s.storedBodies = nil
-		s.view, err = view.Open(&s.store.shared, s.id, false, s.store.lostWriteIn(s.name))
+		s.view, err = s.store.openView(s.branch, s.id, s.name, false)
 		if err == nil {
 			s.startRecording()
 		}

@@ -50,7 +50,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 		then.holdBodies(ctx)
 		now.holdBodies(ctx)
 		same := sameInBoth(then, now)
-		diffs = slices.DeleteFunc(s.store.between(earlier, later).sorted(), func(diff FileDiff) bool {
+		diffs = slices.DeleteFunc(s.between(earlier, later).sorted(), func(diff FileDiff) bool {
 			return same[diff.Path] || !sc.Whole && !sc.Named.Covers(diff.Path)
 		})
 		return nil
@@ -59,7 +59,7 @@ func (s *Session) DiffSince(ctx context.Context, idOrName string, selection Sele
 }
 
 // between compares the results of two sets of changes to one tree.
-func (s *Store) between(earlier, later fileDiffs) fileDiffs {
+func (s *Session) between(earlier, later fileDiffs) fileDiffs {
 	files := fileDiffs{}
 	for path, diff := range later {
 		if then, changed := earlier[path]; changed {

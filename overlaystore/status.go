@@ -25,6 +25,9 @@ func (s *Session) Status(ctx context.Context, all bool) (status Status, err erro
 }
 
 func (sv *survey) status(ctx context.Context, all bool) (Status, error) {
+	if sv.session.branch != nil {
+		return sv.branchStatus(ctx, all)
+	}
 	whole := sv.selectWhole(Selection{}, true)
 	outcomes, err := sv.checker().Check(ctx, sv.Survey, whole.selected)
 	if err != nil {

@@ -58,7 +58,7 @@ func (s *Session) RestoreTo(ctx context.Context, name string, paths []string) (r
 	if err := checkPaths(paths); err != nil {
 		return result, err
 	}
-	return s.goBack(ctx, kindRestore, s.store.wholeRepositories(paths), func(t timeline, present steps.Present, result *StepsResult) (steps.Return, error) {
+	return s.goBack(ctx, kindRestore, s.wholeRepositories(paths), func(t timeline, present steps.Present, result *StepsResult) (steps.Return, error) {
 		found, err := t.find(name)
 		if err == nil {
 			err = t.checkKnown(paths)

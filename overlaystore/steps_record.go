@@ -65,10 +65,10 @@ func (s *Session) catchSteps(ctx context.Context, reach steps.Reach) (worked boo
 }
 
 // installRewrite is install for an operation of this kind, which the journal of steps is told of. What
-// a sync brings in is the owner's, and stays out of it.
+// a sync brings into a live session is the owner's, and stays out of it.
 func (sv *survey) installRewrite(ctx context.Context, kind string, transition view.Transition) error {
 	s := sv.session
-	if kind == kindSync {
+	if kind == kindSync && s.branch == nil {
 		return s.install(transition)
 	}
 	operation, err := s.recorder.Describe(ctx, sv.Layer, transition.Next, s.view.State().TakenBack)

@@ -122,6 +122,7 @@ func (s *Store) Close() error {
 			session.stopRecording()
 			session.view.Close()
 		}
+		session.closeGround()
 	}
 	s.shared.Watcher.Close()
 	s.saveNotices()

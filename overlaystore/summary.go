@@ -22,6 +22,10 @@ type Summary struct {
 // Summary costs what has changed since the session was last looked at, however much it has staged.
 // So in a large session it may count a change that the real tree has since made too.
 func (s *Session) Summary(ctx context.Context) (summary Summary, err error) {
+	if s.branch != nil {
+		status, err := s.Status(ctx, false)
+		return status.Summary(), err
+	}
 	err = s.operate(ctx, func() error {
 		sv, err := surveyor{session: s, seals: listed, leavesOut: bundle.Countable}.unraced(ctx)
 		if err != nil {

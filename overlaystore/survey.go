@@ -16,6 +16,8 @@ type survey struct {
 	session  *Session
 	revision uint64
 	git      GitReport
+	// overtaken has the staged refs of a branch session that should give way to the real ones.
+	overtaken []string
 	// gitFailure says why the classes, or the report, may be wrong.
 	gitFailure error
 	// leftOut has the bundles that it passes over. Its Summaries are theirs.

@@ -59,7 +59,9 @@ func (y surveyor) live(ctx context.Context) (*survey, error) {
 	s.view.Settle()
 	sv, err := y.look(ctx)
 	changed := false
-	if err == nil {
+	if err == nil && s.branch != nil {
+		changed, err = sv.followRealRefs(ctx)
+	} else if err == nil {
 		changed, err = sv.followLandedMoves()
 	}
 	if err == nil && (changed || sv.releaseUnchanged()) {
@@ -174,7 +176,7 @@ func (s *Session) updateRulesCache(changes view.Changes, snapshot *layer.Layer) 
 	memory := &s.memory
 	git, caches := s.store.git.(interface{ NewRulesCache() RulesCache })
 	switch {
-	case !caches || !memory.bundles.Worthwhile(snapshot):
+	case !caches || s.branch != nil || !memory.bundles.Worthwhile(snapshot):
 		memory.rules = nil
 	case memory.rules == nil || changes.Unknown:
 		memory.rules = git.NewRulesCache()

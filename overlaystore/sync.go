@@ -15,6 +15,9 @@ import (
 // Sync merges the real tree's newer edits into the session, and accepts a switch of branch. Conflict
 // markers go into the session only.
 func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
+	if s.branch != nil {
+		return result, newError(ErrInvalid, "", "the session %q is on a branch, so it is rebased and not merged", s.name)
+	}
 	// A new ignored tree has nothing to merge with.
 	relevant := func(_ *survey, it *plan.Item) bool {
 		return it.Class != plan.GitState && !it.IsScratch() &&

@@ -127,7 +127,7 @@ func (s *Session) takenBack() ([]TakenBack, error) {
 	for i, change := range changes {
 		open := func(stored storedVersion) *Version {
 			if stored.InReal {
-				return s.store.realVersion(change.Path)
+				return s.realVersion(change.Path)
 			}
 			return s.store.versionOf(layer.Meta{Mode: stored.Mode, Target: stored.Target}, stored.Body, stored.Size)
 		}

@@ -87,7 +87,7 @@ func (sv *survey) retime(ctx context.Context, next *layer.Layer) error {
 			continue
 		}
 		path := mapping.View(it.Real)
-		stat, _ := sv.session.store.shared.Real.Lstat(it.Real)
+		stat, _ := sv.session.view.Real.Lstat(it.Real)
 		touched := &layer.Record{
 			Meta: layer.MetaOf(stat), Ino: stat.Ino, Size: stat.Size, Atime: stat.Atime, Mtime: stat.Mtime,
 			Seen: stat.Identity, Borrowed: true, Soft: true,

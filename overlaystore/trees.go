@@ -10,6 +10,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
@@ -49,12 +50,12 @@ func (t *unmovedTree) ReadDir(path string) ([]fs.FileInfo, error) {
 
 // pinnedTree is the real tree, with the pinned parts of its repositories as they were then.
 type pinnedTree struct {
-	store  *Store
-	pinned map[string]*layer.Base
+	session *Session
+	pinned  map[string]*layer.Base
 }
 
-func newPinnedTree(store *Store, l *layer.Layer) pinnedTree {
-	t := pinnedTree{store, map[string]*layer.Base{}}
+func newPinnedTree(session *Session, l *layer.Layer) pinnedTree {
+	t := pinnedTree{session, map[string]*layer.Base{}}
 	for path, base := range l.Bases {
 		// A configuration file is judged by what the session changed in it, whatever the owner has since.
 		if base.Pinned || base.Kept && relpath.InGit(path) && isGitConfig(path) {
@@ -89,7 +90,7 @@ func pathError(operation, path string, err error) error {
 func (t pinnedTree) Lstat(path string) (fs.FileInfo, error) {
 	base, frozen := t.frozen(path)
 	if !frozen {
-		stat, err := t.store.shared.Real.Lstat(path)
+		stat, err := t.session.view.Real.Lstat(path)
 		if err != nil {
 			return nil, pathError("lstat", path, err)
 		}
@@ -106,7 +107,7 @@ func (t pinnedTree) ReadDir(path string) ([]fs.FileInfo, error) {
 	if base, frozen := t.frozen(path); frozen && !base.Exists() {
 		return nil, pathError("readdir", path, unix.ENOENT)
 	} else if !frozen {
-		entries, err := t.store.shared.Real.List(path)
+		entries, err := t.session.view.Real.List(path)
 		if err != nil {
 			return nil, pathError("readdir", path, err)
 		}
@@ -129,19 +130,19 @@ func (t pinnedTree) Open(path string) (File, error) {
 	base, frozen := t.frozen(path)
 	switch {
 	case !frozen:
-		return t.store.openReal(path)
+		return openIn(t.session.view.Real, path)
 	case !base.Exists():
 		return nil, pathError("open", path, unix.ENOENT)
 	case !base.IsRegular():
 		return nil, pathError("open", path, unix.EISDIR)
 	}
-	return t.store.openBody(base.Hash, base.Size)
+	return t.session.store.openBody(base.Hash, base.Size)
 }
 
 func (t pinnedTree) Readlink(path string) (string, error) {
 	base, frozen := t.frozen(path)
 	if !frozen {
-		return t.store.shared.Real.Readlink(path)
+		return t.session.view.Real.Readlink(path)
 	}
 	if !base.Exists() {
 		return "", pathError("readlink", path, unix.ENOENT)
@@ -149,8 +150,8 @@ func (t pinnedTree) Readlink(path string) (string, error) {
 	return base.Target, nil
 }
 
-func (s *Store) openReal(path string) (File, error) {
-	fd, stat, err := s.shared.Real.OpenRegular(path)
+func openIn(tree lower.Files, path string) (File, error) {
+	fd, stat, err := tree.OpenRegular(path)
 	if err != nil {
 		return nil, pathError("open", path, err)
 	}

@@ -14,6 +14,10 @@ import (
 func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest string, err error) {
 	var trial *Session
 	err = s.operate(ctx, func() error {
+		if s.branch != nil {
+			trial, digest, err = s.branchTrial(ctx, options)
+			return err
+		}
 		planned, thaw, err := s.planCommit(ctx, options, everything)
 		if err != nil {
 			return err

@@ -41,7 +41,9 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 		}
 		defer thaw()
 		u.result.Operation, u.result.Branch = u.entry.Kind, u.entry.Branch
-		if u.entry.Kind == kindCommit {
+		if u.entry.Kind == kindCommit && s.branch != nil {
+			err = explainLanding("undo", u.undoBranchCommit(ctx))
+		} else if u.entry.Kind == kindCommit {
 			err = explainLanding("undo", u.undoCommit(ctx))
 		} else {
 			err = u.undoRewrite(ctx)

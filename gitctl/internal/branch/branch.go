@@ -65,9 +65,18 @@ func Commit(ctx context.Context, workspace repo.Workspace, diffs []overlaystore.
 		return "", err
 	}
 
+	commit, err := CommitTree(ctx, git, tree, head.Commit, request.Message)
+	if err != nil {
+		return "", err
+	}
+	return commit, git.Run(ctx, "", "update-ref", "-m", "stagefs commit --branch", "--no-deref", ref, commit, "")
+}
+
+// CommitTree makes a commit, and signs it if the configuration asks for that. parent may be empty.
+func CommitTree(ctx context.Context, git gitcmd.Git, tree, parent, message string) (string, error) {
 	args := []string{"commit-tree", tree}
-	if head.Commit != "" {
-		args = append(args, "-p", head.Commit)
+	if parent != "" {
+		args = append(args, "-p", parent)
 	}
 	// Unlike git commit, commit-tree does not look at this setting.
 	if sign, err := git.Lookup(ctx, "config", "--type=bool", "--get", "commit.gpgSign"); err != nil {
@@ -75,12 +84,8 @@ func Commit(ctx context.Context, workspace repo.Workspace, diffs []overlaystore.
 	} else if sign == "true" {
 		args = append(args, "--gpg-sign")
 	}
-	out, err := git.Output(ctx, strings.TrimSpace(request.Message)+"\n", args...)
-	if err != nil {
-		return "", err
-	}
-	commit := strings.TrimSpace(out)
-	return commit, git.Run(ctx, "", "update-ref", "-m", "stagefs commit --branch", "--no-deref", ref, commit, "")
+	out, err := git.Output(ctx, strings.TrimSpace(message)+"\n", args...)
+	return strings.TrimSpace(out), err
 }
 
 func refuse(kind error, remedy, format string, args ...any) *overlaystore.Error {

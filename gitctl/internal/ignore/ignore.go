@@ -44,6 +44,8 @@ type batch struct {
 	workspace repo.Workspace
 	view      repo.Dir
 	places    map[string]place
+	// alone leaves out the real index.
+	alone     bool
 	workTrees []*workTree // outer before inner
 }
 
@@ -57,6 +59,14 @@ type place struct {
 // an error, the answers are those that could be had.
 func InView(ctx context.Context, indexes *repo.Indexes, view overlaystore.Tree, paths []string) ([]bool, error) {
 	b := newBatch(indexes, view)
+	answers := b.addAll(paths)
+	return answers, b.answerAll(ctx)
+}
+
+// InViewAlone is InView for a view that does not show the real index, which then does not count.
+func InViewAlone(ctx context.Context, indexes *repo.Indexes, view overlaystore.Tree, paths []string) ([]bool, error) {
+	b := newBatch(indexes, view)
+	b.alone = true
 	answers := b.addAll(paths)
 	return answers, b.answerAll(ctx)
 }
@@ -198,7 +208,7 @@ func (q query) trackedIn(indexes []repo.Index) bool {
 func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, error) {
 	var inReal repo.Index
 	var format repo.Format
-	if tree.real != nil {
+	if tree.real != nil && !b.alone {
 		var err error
 		if inReal, format, err = b.indexes.OfReal(ctx, *tree.real); err != nil {
 			return nil, err

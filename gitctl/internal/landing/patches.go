@@ -35,28 +35,30 @@ type CommitPatch struct {
 func Patches(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitState, request PatchRequest, emit func(CommitPatch) error) error {
 	groups := groupStaged(indexes.Workspace, state.Staged)
 	for _, dir := range slices.Sorted(maps.Keys(groups)) {
-		err := withSurvey(ctx, indexes, state, dir, groups[dir], func(s *survey) error {
-			h, err := s.readNewHistory(ctx)
-			if err != nil {
-				return err
-			}
-			rest := slices.DeleteFunc(h.commits, func(commit *newCommit) bool { return !strings.HasPrefix(commit.id, request.ID) })
-			for len(rest) > 0 && err == nil {
-				// One run of git takes a few commits whose paths lie in the same work tree.
-				const mostAtOnce = 64
-				count := 1
-				for count < min(len(rest), mostAtOnce) && rest[count].line.dir == rest[0].line.dir {
-					count++
-				}
-				err, rest = s.emitPatches(ctx, rest[:count], request, emit), rest[count:]
-			}
-			return err
-		})
+		err := withSurvey(ctx, indexes, state, dir, groups[dir], func(s *survey) error { return s.patches(ctx, request, emit) })
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *survey) patches(ctx context.Context, request PatchRequest, emit func(CommitPatch) error) error {
+	h, err := s.readNewHistory(ctx)
+	if err != nil {
+		return err
+	}
+	rest := slices.DeleteFunc(h.commits, func(commit *newCommit) bool { return !strings.HasPrefix(commit.id, request.ID) })
+	for len(rest) > 0 && err == nil {
+		// One run of git takes a few commits whose paths lie in the same work tree.
+		const mostAtOnce = 64
+		count := 1
+		for count < min(len(rest), mostAtOnce) && rest[count].line.dir == rest[0].line.dir {
+			count++
+		}
+		err, rest = s.emitPatches(ctx, rest[:count], request, emit), rest[count:]
+	}
+	return err
 }
 
 func (s *survey) emitPatches(ctx context.Context, commits []*newCommit, request PatchRequest, emit func(CommitPatch) error) error {

@@ -117,11 +117,17 @@ func (v preview) addMoves(p *planner) {
 // arriving describes a commit, with the ref that the plan gives it.
 func (p *planner) arriving(commit *newCommit) overlaystore.ArrivingCommit {
 	l := commit.line
-	described := overlaystore.ArrivingCommit{
-		ID: commit.id, Subject: commit.subject, Branch: l.branch(), Ref: cmp.Or(l.ref, "HEAD"), PathCount: len(commit.changes),
-	}
+	described := commit.describe()
 	if tip := cmp.Or(p.view.refs[l.ref], l.tip); p.final.ids[l.ref] != tip {
 		described.Ref = cmp.Or(p.keptAt[tip], described.Ref)
+	}
+	return described
+}
+
+func (commit *newCommit) describe() overlaystore.ArrivingCommit {
+	l := commit.line
+	described := overlaystore.ArrivingCommit{
+		ID: commit.id, Subject: commit.subject, Branch: l.branch(), Ref: cmp.Or(l.ref, "HEAD"), PathCount: len(commit.changes),
 	}
 	for _, change := range commit.changes[:min(len(commit.changes), mostPaths)] {
 		described.Paths = append(described.Paths, change.path)

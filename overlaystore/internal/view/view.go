@@ -55,6 +55,11 @@ type Shared struct {
 	refilling atomic.Bool
 }
 
+// WithPolicy returns the same resources under another policy.
+func (s *Shared) WithPolicy(policy Policy) *Shared {
+	return &Shared{Real: s.Real, Manifest: s.Manifest, Bodies: s.Bodies, Watcher: s.Watcher, Files: s.Files, Policy: policy}
+}
+
 // View is the tree of one session.
 type View struct {
 	*Shared
