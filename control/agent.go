@@ -6,6 +6,9 @@ import "context"
 // settings; in agent.resume, first from the turn that it continues.
 type AgentParams struct {
 	Session string `json:"session,omitempty"`
+	// From and Branch ask for a branch session, as in CreateParams.
+	From   string `json:"from,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Turn names the turn in its events and for agent.stop. By default the daemon makes up a name.
 	Turn string `json:"turn,omitempty"`
 

@@ -22,6 +22,7 @@ type CommitParams struct {
 	Check string `json:"check,omitempty"`
 	// Branch puts the session's git commits on this branch, and leaves the real tree alone. With
 	// Message it writes the changes as one commit on a new branch.
+	// In a branch session, Message alone makes a commit of the work that is in none.
 	Branch  string `json:"branch,omitempty"`
 	Message string `json:"message,omitempty"`
 	// Env, as NAME=VALUE, is the environment of Check and of the commit on Branch; by default the
@@ -50,6 +51,8 @@ type CommitResult struct {
 	// Branch and Commit name the git commit that CommitParams.Branch asked for.
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
+	// Landed is set if the real branch of a branch session moves. Branch and Commit then name that.
+	Landed *LandedBranch `json:"landed,omitempty"`
 }
 
 // Commit calls session.commit.
@@ -85,6 +88,8 @@ type SyncResult struct {
 	// Unmerged could not be merged. The session's side stays, and still conflicts.
 	Unmerged List[PathReason] `json:"unmerged"`
 	Notes    List[string]     `json:"notes"`
+	// Rebase says how the rebase of a branch session ended; empty if there was none.
+	Rebase string `json:"rebase,omitempty"`
 }
 
 // Sync calls session.sync.

@@ -17,6 +17,8 @@ type HunksParams struct {
 	Paths []Path `json:"paths"`
 	// From compares with this checkpoint. The result then has no versions.
 	From string `json:"from,omitempty"`
+	// Uncommitted is as in StatusParams.
+	Uncommitted bool `json:"uncommitted,omitempty"`
 }
 
 // Hunks is the result of session.hunks. It leaves out a path that has no change.

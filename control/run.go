@@ -7,6 +7,9 @@ type BeginRunParams struct {
 	Session string `json:"session,omitempty"`
 	// New makes a fresh session. The daemon names it, unless Session does.
 	New bool `json:"new,omitempty"`
+	// From and Branch ask for a branch session, as in CreateParams.
+	From   string `json:"from,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Label says in the log what the run's checkpoint came before.
 	Label string `json:"label,omitempty"`
 	// Owner keeps the owner's rights: Run.Socket is the owner's, and Run.HiddenDirs is empty.

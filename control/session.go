@@ -20,6 +20,9 @@ type Session struct {
 	// HistoryBytes is the size of the content that only its history has.
 	HistoryBytes int64 `json:"history_bytes"`
 	Runs         int   `json:"runs"`
+	// Branch and From are empty for a live session.
+	Branch string `json:"branch,omitempty"`
+	From   string `json:"from,omitempty"`
 	// Mount is empty unless the session is mounted.
 	Mount Path `json:"mount"`
 }
@@ -70,6 +73,9 @@ func (c *Client) RemoveSession(ctx context.Context, params RemoveParams) (Sessio
 // MountParams are the parameters of session.mount.
 type MountParams struct {
 	Session string `json:"session,omitempty"`
+	// From and Branch ask for a branch session, as in CreateParams.
+	From   string `json:"from,omitempty"`
+	Branch string `json:"branch,omitempty"`
 	// Dir is an absolute path. If it is empty, the daemon chooses.
 	Dir        Path `json:"dir,omitempty"`
 	AllowOther bool `json:"allow_other,omitempty"`

@@ -18,6 +18,9 @@ type RunSettings struct {
 	NoNetwork bool         `json:"no_network"`
 	// AgentNew is the default of agent's --new. The daemon applies the rest of that table itself.
 	AgentNew bool `json:"agent_new"`
+	// From and AgentFrom are the defaults of --from for a session that --new makes.
+	From      string `json:"from"`
+	AgentFrom string `json:"agent_from"`
 }
 
 // RunSettings calls run.settings.

@@ -11,6 +11,8 @@ type StatusParams struct {
 	Session string `json:"session,omitempty"`
 	// All lists each file of an ignored tree.
 	All bool `json:"all,omitempty"`
+	// Uncommitted lists only the changes of a branch session that are in none of its git commits.
+	Uncommitted bool `json:"uncommitted,omitempty"`
 }
 
 // Status is the net effect of a session.
@@ -29,6 +31,8 @@ type Status struct {
 	GitFailure string `json:"git_failure,omitempty"`
 	// GitObstacles has what keeps a git operation from landing whole, so that a commit is refused.
 	GitObstacles List[PathReason] `json:"git_obstacles"`
+	// Branch is set for a branch session, whose changes are those that the real branch lacks.
+	Branch *BranchStatus `json:"branch,omitempty"`
 	// Changes is sorted by path.
 	Changes List[Change] `json:"changes"`
 }

@@ -44,7 +44,7 @@ input. Arguments after -- go to the agent's own program.`,
 			if err != nil {
 				return err
 			}
-			if params.Session, err = a.sessionForTurn(command, t, options.fresh); err != nil {
+			if params.Session, err = a.sessionForTurn(command, t, options.fresh, control.CreateParams{From: params.From, Branch: params.Branch}); err != nil {
 				return err
 			}
 			return a.followTurn(command.Context(), t, params, t.RunAgent)
@@ -52,6 +52,7 @@ input. Arguments after -- go to the agent's own program.`,
 	}
 	options.addFlags(command)
 	command.Flags().BoolVar(&options.fresh, "new", false, "make a fresh session, and print its name")
+	addFromFlags(command, &options.params.From, &options.params.Branch)
 	command.AddCommand(a.agentResumeCommand(), a.agentMessageCommand(), a.agentStopCommand(), a.agentStatusCommand())
 	return command
 }
@@ -93,20 +94,30 @@ func splitAtDash(command *cobra.Command, args []string) (own, passed []string) {
 	return args, nil
 }
 
-// sessionForTurn makes a fresh session if the flag or the setting asks for one.
-func (a *app) sessionForTurn(command *cobra.Command, t *target, fresh bool) (string, error) {
+// sessionForTurn makes a fresh session if the flag or the setting asks for one. A branch session, too,
+// must be there before its events are followed.
+func (a *app) sessionForTurn(command *cobra.Command, t *target, fresh bool, params control.CreateParams) (string, error) {
 	ctx := command.Context()
-	if !command.Flags().Changed("new") && a.session == "" && t.place.RunSocket == "" && t.place.Top == t.place.Root {
+	sessionChosen := a.session != "" || t.place.RunSocket != "" || t.place.Top != t.place.Root
+	if settingDecides := !command.Flags().Changed("new") && !sessionChosen; settingDecides || fresh && t.place.RunSocket == "" {
 		settings, err := t.RunSettings(ctx, control.RunSettingsParams{Env: environment()})
 		if err != nil {
 			return "", err
 		}
-		fresh = settings.AgentNew
+		if fresh = fresh || settings.AgentNew; fresh && params.From == "" {
+			params.From = settings.AgentFrom
+		}
 	}
-	if !fresh {
+	if !fresh && params.From+params.Branch == "" {
 		return t.session, nil
 	}
-	name, err := t.freshSession(ctx, a.session)
+	if !fresh {
+		params.Session, params.Reuse = t.session, true
+		_, err := t.Create(ctx, params)
+		return t.session, err
+	}
+	params.Session = a.session
+	name, err := t.freshSession(ctx, params)
 	if err == nil {
 		a.hintSession = name
 		a.warnf("new session %s", name)
@@ -114,14 +125,15 @@ func (a *app) sessionForTurn(command *cobra.Command, t *target, fresh bool) (str
 	return name, err
 }
 
-func (t *target) freshSession(ctx context.Context, name string) (string, error) {
+func (t *target) freshSession(ctx context.Context, params control.CreateParams) (string, error) {
+	madeUp := params.Session == ""
+	params.NewBranch = madeUp && params.Branch == ""
 	for number := 1; ; number++ {
-		params := control.SessionParams{Session: name}
-		if name == "" {
+		if madeUp {
 			params.Session = fmt.Sprintf("agent-%d", number)
 		}
-		_, err := t.CreateSession(ctx, params)
-		if err == nil || name != "" || explain(err).Kind != control.Conflict {
+		_, err := t.Create(ctx, params)
+		if err == nil || !madeUp || explain(err).Kind != control.Conflict {
 			return params.Session, err
 		}
 	}

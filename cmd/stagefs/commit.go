@@ -20,6 +20,7 @@ func (a *app) commitCommand() *cobra.Command {
   stagefs commit -p
   stagefs commit src --check 'go test ./...'
   stagefs commit --branch fix-parser
+  stagefs -s retry commit -m 'Retry uploads'    # a branch session
   stagefs commit --branch fix-parser -m 'Fix the parser'`,
 		RunE: func(command *cobra.Command, args []string) error {
 			t, err := a.connect(command.Context())
@@ -53,7 +54,7 @@ func (a *app) commitCommand() *cobra.Command {
 				return err
 			}
 			describe := describeCommit
-			if params.Branch != "" && params.Message == "" {
+			if params.Branch != "" && params.Message == "" && result.Landed == nil {
 				describe = describePublished
 			}
 			return a.report(result, func(p *page) { describe(p, result, params.DryRun) })
@@ -68,7 +69,7 @@ func (a *app) commitCommand() *cobra.Command {
 	flags.StringVar(&params.Expect, "expect", "", "refuse unless the changes have this `DIGEST`")
 	flags.StringVar(&params.Check, "check", "", "refuse unless the shell command `CMD` passes on the merged result")
 	flags.StringVar(&params.Branch, "branch", "", "put the session's git commits on the branch `NAME` instead")
-	flags.StringVarP(&params.Message, "message", "m", "", "with --branch, write the changes as one new commit with this `MESSAGE`")
+	flags.StringVarP(&params.Message, "message", "m", "", "with --branch or in a branch session, make a git commit with this `MESSAGE`")
 	command.MarkFlagsMutuallyExclusive("branch", "patch")
 	return command
 }
@@ -91,6 +92,10 @@ func commitArgs(params control.CommitParams, patch bool) (args []string) {
 }
 
 func describeCommit(p *page, result control.CommitResult, dryRun bool) {
+	if result.Landed != nil {
+		describeLanding(p, result, dryRun)
+		return
+	}
 	changes := count(len(result.CommittedPaths), "change")
 	switch {
 	case result.Commit != "":

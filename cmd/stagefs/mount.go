@@ -45,6 +45,7 @@ func (a *app) mountCommand() *cobra.Command {
 			return a.report(mounted, func(p *page) { p.linef("%s", mounted.Path.Display()) })
 		},
 	}
+	addFromFlags(command, &params.From, &params.Branch)
 	command.Flags().BoolVar(&params.AllowOther, "allow-other", false, "let other users in, such as a container's")
 	return command
 }

@@ -16,7 +16,9 @@ import (
 func (a *app) pick(
 	ctx context.Context, t *target, verb string, paths []control.Path, offered func(change control.Change, named bool) bool,
 ) ([]control.Choice, error) {
-	status, err := t.Status(ctx, control.StatusParams{Session: t.session})
+	// The git commits of a branch session land whole, so there is nothing to ask about them.
+	uncommitted := verb == "commit"
+	status, err := t.Status(ctx, control.StatusParams{Session: t.session, Uncommitted: uncommitted})
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +35,7 @@ func (a *app) pick(
 		covered := paths == nil || slices.ContainsFunc(paths, func(path control.Path) bool { return covers(path, change) })
 		return !covered || !offered(change, slices.Contains(paths, change.Path))
 	})
-	dialogue := ask.Dialogue{Client: t.Client, Session: t.session, Verb: verb, In: bufio.NewReader(os.Stdin), Out: a.stdout}
+	dialogue := ask.Dialogue{Client: t.Client, Session: t.session, Verb: verb, Uncommitted: uncommitted, In: bufio.NewReader(os.Stdin), Out: a.stdout}
 	if a.json {
 		dialogue.Out = a.stderr
 	}

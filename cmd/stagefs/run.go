@@ -21,6 +21,7 @@ type runOptions struct {
 	fresh, keep, confine, noNetwork bool
 	allow, hide                     []string
 	isShell                         bool
+	from, branch                    string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
 }
@@ -29,6 +30,7 @@ func (o *runOptions) addFlags(command *cobra.Command) {
 	flags := command.Flags()
 	o.given = flags.Changed
 	flags.BoolVar(&o.fresh, "new", false, "make a fresh session, and print its name")
+	addFromFlags(command, &o.from, &o.branch)
 	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
 	flags.BoolVar(&o.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
 	flags.StringArrayVar(&o.allow, "allow", nil, "confine, but leave `PATH` writable (repeatable)")
@@ -49,7 +51,8 @@ The terminal, signals and the exit status pass through. Processes that outlive
 the command are ended, unless --keep is given. Without --confine, everything
 outside the project is as writable as ever.`,
 		Example: `  stagefs run -- npm install
-  stagefs run --new --confine -- claude`,
+  stagefs run --new --confine -- claude
+  stagefs -s retry run --from main -- claude`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("run needs a command")
@@ -121,6 +124,7 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 
 func (a *app) beginRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (control.Run, error) {
 	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner, Hide: options.hide}
+	params.From, params.Branch = options.from, options.branch
 	if options.fresh {
 		params.Session = a.session
 	}
@@ -143,10 +147,10 @@ func (a *app) beginRun(ctx context.Context, target *target, options runOptions, 
 
 // runInsideRun stays in the enclosing run's session, the only one that its socket allows.
 func (a *app) runInsideRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) error {
-	if options.fresh || target.session != target.Offers.Session {
+	if options.fresh || options.from+options.branch != "" || target.session != target.Offers.Session {
 		return control.NewError(control.Rejected,
 			fmt.Sprintf("this process runs in session %s, and cannot start a run in another", target.Offers.Session),
-			"Leave out -s and --new. Or leave this run and start from `stagefs shell`, which reaches every session.")
+			"Leave out -s, --new and --from. Or leave this run and start from `stagefs shell`, which reaches every session.")
 	}
 	if spec.HidesPaths {
 		return control.NewError(control.Rejected, "--hide is not permitted inside a run; nothing was run",

@@ -53,34 +53,41 @@ func describeSessions(p *page, sessions []control.Session) {
 		p.linef("No sessions. `stagefs shell` makes one, as does any run.")
 		return
 	}
-	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "HISTORY", "RUNS", "MOUNT"}}
+	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "HISTORY", "RUNS", "BRANCH", "MOUNT"}}
 	for _, session := range sessions {
 		rows = append(rows, []string{
 			session.Name, session.Mode, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), size(session.HistoryBytes),
-			decimal(session.Runs), session.Mount.Display(),
+			decimal(session.Runs), describeOrigin(session), session.Mount.Display(),
 		})
 	}
 	p.table(rows)
 }
 
 func (a *app) sessionNewCommand() *cobra.Command {
-	return &cobra.Command{
+	var params control.CreateParams
+	command := &cobra.Command{
 		Use:     "new NAME",
 		Short:   "Make an empty session",
-		Example: "  stagefs session new refactor",
+		Example: "  stagefs session new refactor\n  stagefs session new retry --from main",
 		Args:    sessionNames(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			t, err := a.connect(command.Context())
 			if err != nil {
 				return err
 			}
-			result, err := t.CreateSession(command.Context(), control.SessionParams{Session: args[0]})
+			params.Session = args[0]
+			result, err := t.Create(command.Context(), params)
+			if err == nil {
+				err = a.showNotices(command.Context(), t)
+			}
 			if err != nil {
 				return err
 			}
 			return a.report(result, func(p *page) { p.linef("Made session %s.", result.Session) })
 		},
 	}
+	addFromFlags(command, &params.From, &params.Branch)
+	return command
 }
 
 func (a *app) sessionForkCommand() *cobra.Command {

@@ -24,6 +24,9 @@ func (a *app) applySettings(ctx context.Context, target *target, options *runOpt
 	// -s says which session to use, and so does the view around the current directory.
 	sessionChosen := a.session != "" || target.place.RunSocket != "" || target.place.Top != target.place.Root
 	fill("new", &options.fresh, settings.New && !sessionChosen)
+	if options.fresh && options.from == "" {
+		options.from = settings.From
+	}
 	fill("keep", &options.keep, settings.Keep)
 	fill("confine", &options.confine, settings.Confine)
 	fill("no-network", &options.noNetwork, settings.NoNetwork)

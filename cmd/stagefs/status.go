@@ -81,6 +81,13 @@ func describeStatus(p *page, status control.Status) {
 		p.linef("Session %s: no changes", status.Session)
 	}
 	describeChanges(p, "", plain)
+	if status.Branch != nil {
+		describeChanges(p, "Git's hooks and configuration; they stay in the session:", guarded)
+		describeChanges(p, "Ignored by git; they stay in the session:", ignored)
+		describeGit(p, status)
+		describeBranch(p, status.Branch)
+		return
+	}
 	describeChanges(p, "Can run code; committed only when named:", guarded)
 	describeChanges(p, "Ignored by git; committed only when named, or with --ignored:", ignored)
 	describeGit(p, status)

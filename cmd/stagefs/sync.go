@@ -9,7 +9,7 @@ import (
 func (a *app) syncCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "sync",
-		Short: "Merge the real tree's newer edits into the session",
+		Short: "Merge the real tree's newer edits into the session, or rebase a branch session",
 		Example: `  stagefs sync
   stagefs run -- vim src/api.go    # remove the conflict markers
   stagefs commit`,
@@ -19,7 +19,7 @@ func (a *app) syncCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result, err := t.Sync(command.Context(), control.SessionParams{Session: t.session})
+			result, err := t.SyncWith(command.Context(), control.SyncParams{Session: t.session, Env: environment()})
 			if err != nil {
 				return err
 			}
@@ -29,6 +29,11 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 func describeSync(p *page, result control.SyncResult) {
+	if result.Rebase != "" {
+		p.section("Conflicts:", result.MarkedPaths)
+		p.notes(result.Notes)
+		return
+	}
 	p.section("Merged:", result.MergedPaths)
 	p.section("Conflict markers are now in the session's copy; edit them out, then commit:", result.MarkedPaths)
 	if len(result.Unmerged) > 0 {

@@ -38,7 +38,10 @@ func (r *running) passGates(ctx context.Context, failure error) error {
 	if r.check != "" {
 		r.notef("checking: %s", oneLine(r.check, maxRemark))
 	}
-	landed, err := r.host.Commit(ctx, r.view.Session, Landing{DryRun: !r.commit, Check: r.check, Timeout: r.checkTimeout, Spec: r.confinement, Hide: r.hide})
+	landed, err := r.host.Commit(ctx, r.view.Session, Landing{
+		DryRun: !r.commit, Message: commitMessage(r.requests),
+		Check: r.check, Timeout: r.checkTimeout, Spec: r.confinement, Hide: r.hide,
+	})
 	if err != nil {
 		return r.leftStaged(err)
 	}
@@ -46,6 +49,25 @@ func (r *running) passGates(ctx context.Context, failure error) error {
 		r.result.Commit = &landed
 	}
 	return nil
+}
+
+// commitMessage has the start of the first request as its subject. Where that is not all, the requests follow.
+func commitMessage(requests []string) string {
+	const subjectRunes, bodyBytes = 72, 4000
+	body := strings.TrimSpace(strings.ReplaceAll(strings.Join(requests, "\n\n"), "\x00", ""))
+	firstLine, _, _ := strings.Cut(body, "\n")
+	subject := strings.Join(strings.Fields(firstLine), " ")
+	if runes := []rune(subject); len(runes) > subjectRunes {
+		subject = string(runes[:subjectRunes-1])
+		if space := strings.LastIndexByte(subject, ' '); space > 0 {
+			subject = subject[:space]
+		}
+		subject += "…"
+	}
+	if subject == body {
+		return subject
+	}
+	return subject + "\n\n" + cut(body, bodyBytes)
 }
 
 // keepToScope lists the turn's changes, and takes them back if answer or only says so.

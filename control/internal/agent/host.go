@@ -42,6 +42,8 @@ type Hiding struct {
 // Landing is a commit, or with DryRun only its check.
 type Landing struct {
 	DryRun bool
+	// Message is for the git commit that a branch session makes of the work.
+	Message string
 	// Check may be empty. It runs as Spec and Hide say.
 	Check   string
 	Timeout time.Duration

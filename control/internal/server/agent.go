@@ -78,7 +78,10 @@ func (c *conn) takeTurn(
 	if err != nil {
 		return none, err
 	}
-	return c.agents.Run(ctx, name, turn, turnHost{conn: c, name: name, mayCommit: params.Commit != nil})
+	if err := c.startFrom(ctx, name, params.From, params.Branch); err != nil {
+		return none, err
+	}
+	return c.agents.Run(ctx, name, turn, turnHost{conn: c, name: name, env: caller.Env, mayCommit: params.Commit != nil})
 }
 
 func (c *conn) messageAgent(_ context.Context, params control.AgentMessageParams) (turn control.AgentTurn, err error) {
@@ -99,6 +102,8 @@ func (c *conn) stopAgent(_ context.Context, params control.AgentTurn) (turn cont
 type turnHost struct {
 	*conn
 	name string
+	// env is the caller's, whose identity a git commit gets.
+	env []string
 	// mayCommit says that the client's permission was asked with the call, as its parameters showed a commit.
 	mayCommit bool
 }
@@ -143,6 +148,9 @@ func (h turnHost) Commit(ctx context.Context, session *overlaystore.Session, lan
 		return result, err
 	}
 	options := overlaystore.CommitOptions{DryRun: landing.DryRun}
+	if session.Branch() != nil {
+		options.Message, options.Env = landing.Message, h.env
+	}
 	if landing.Check != "" {
 		options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
 			return h.check(ctx, merged, commitCheck{

@@ -34,7 +34,7 @@ func (s *Server) addCheck(
 		trial.DryRun = true
 		if plan, err := session.Commit(ctx, trial); err != nil {
 			return err
-		} else if len(plan.Committed) == 0 && len(plan.Notes) == 0 {
+		} else if len(plan.Committed) == 0 && len(plan.Notes) == 0 && plan.Landed == nil {
 			options.Expect = plan.Digest // nothing to check, as long as it stays nothing
 			return nil
 		}

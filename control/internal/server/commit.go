@@ -34,7 +34,15 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	if err != nil {
 		return none, err
 	}
+	session, err := c.stagedSession(params.Session, "commit")
+	if err != nil {
+		return none, err
+	}
+	isLive := session.Branch() == nil
 	switch {
+	case !isLive && params.NoGit:
+		return none, invalidf("a branch session lands nothing but git commits, so it cannot leave them staged")
+	case !isLive:
 	case params.NoGit && (params.Git || params.Branch != ""):
 		return none, invalidf("a commit cannot both leave the git state staged and land it")
 	case params.Branch == "" && params.Message != "":
@@ -42,14 +50,10 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	case params.Message != "" && (params.DryRun || params.Force || params.Expect != "" || params.Check != "" || params.Select != nil):
 		return none, invalidf("a new commit with a message takes no dry run, force, expected digest, check or select")
 	}
-	session, err := c.stagedSession(params.Session, "commit")
-	if err != nil {
-		return none, err
-	}
-	if params.Branch != "" && params.Message == "" {
+	if params.Branch != "" && params.Message == "" && isLive {
 		return c.publish(ctx, session, params, env)
 	}
-	if params.Branch != "" {
+	if params.Branch != "" && isLive {
 		return c.commitBranch(ctx, session, selected, gitctl.BranchOptions{Name: params.Branch, Message: params.Message, Env: env})
 	}
 	if err := c.choose(ctx, session, &selected, params.Select, (*hunks.File).With); err != nil {
@@ -57,6 +61,7 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	}
 	options := overlaystore.CommitOptions{Selection: selected, DryRun: params.DryRun, Force: params.Force, Expect: params.Expect}
 	options.NoGit, options.WithGit = params.NoGit, params.Git
+	options.Message, options.Branch, options.Env = params.Message, params.Branch, env
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
 		return none, err
 	}
@@ -73,12 +78,17 @@ func commitSession(ctx context.Context, session *overlaystore.Session, options o
 }
 
 func wireCommit(result overlaystore.CommitResult) control.CommitResult {
-	return control.CommitResult{
+	wired := control.CommitResult{
 		Digest: result.Digest, CommittedPaths: wirePaths(result.Committed), MergedPaths: wirePaths(result.Merged),
 		EditedMeanwhilePaths: wirePaths(result.EditedMeanwhile), WentAlongPaths: wirePaths(result.WentAlong),
 		SkippedPaths: convert(result.Skipped, func(skipped overlaystore.Failure) control.Path { return control.Path(skipped.Path) }),
 		Skipped:      pathReasons(result.Skipped), Notes: result.Notes, Git: wireRepositories(result.Repositories, result.Arrivals),
 	}
+	if landed := result.Landed; landed != nil {
+		wired.Branch, wired.Commit = landed.Branch, landed.Commit
+		wired.Landed = &control.LandedBranch{Name: landed.Branch, Created: landed.Created, MadeCommit: landed.MakesCommit, Next: landed.Next}
+	}
+	return wired
 }
 
 func (s *Server) commitBranch(
@@ -130,10 +140,17 @@ func (c *conn) discard(ctx context.Context, params control.DiscardParams) (contr
 	return control.DiscardResult{DiscardedPaths: wirePaths(discarded)}, err
 }
 
-func (c *conn) sync(ctx context.Context, params control.SessionParams) (control.SyncResult, error) {
+func (c *conn) sync(ctx context.Context, params control.SyncParams) (control.SyncResult, error) {
 	session, err := c.stagedSession(params.Session, "sync")
 	if err != nil {
 		return control.SyncResult{}, err
+	}
+	if session.Branch() != nil {
+		env, err := c.callerEnv(params.Env)
+		if err != nil {
+			return control.SyncResult{}, err
+		}
+		return c.syncBranch(ctx, session, env)
 	}
 	result, err := session.Sync(ctx)
 	return control.SyncResult{

@@ -27,7 +27,7 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 	if err != nil {
 		return control.Hunks{}, err
 	}
-	comparisons, err := compare(ctx, session, params.From, paths)
+	comparisons, err := compare(ctx, session, params, paths)
 	if err != nil {
 		return control.Hunks{}, err
 	}
@@ -46,11 +46,13 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 	return control.Hunks{Files: files}, group.Wait()
 }
 
-func compare(ctx context.Context, session *overlaystore.Session, checkpoint string, paths []string) ([]overlaystore.Comparison, error) {
-	if checkpoint == "" {
+func compare(ctx context.Context, session *overlaystore.Session, params control.HunksParams, paths []string) ([]overlaystore.Comparison, error) {
+	if params.From == "" && params.Uncommitted {
+		return session.CompareUncommitted(ctx, paths)
+	} else if params.From == "" {
 		return session.Compare(ctx, paths)
 	}
-	diffs, err := session.DiffSince(ctx, checkpoint, overlaystore.Selection{})
+	diffs, err := session.DiffSince(ctx, params.From, overlaystore.Selection{})
 	diffs = slices.DeleteFunc(diffs, func(diff overlaystore.FileDiff) bool { return !slices.Contains(paths, diff.Path) })
 	return convert(diffs, func(diff overlaystore.FileDiff) overlaystore.Comparison {
 		return overlaystore.Comparison{Path: diff.Path, Old: diff.Old, New: diff.New}
@@ -88,6 +90,13 @@ func (s *Server) choose(
 	comparisons, err := session.Compare(ctx, paths)
 	if err != nil {
 		return err
+	}
+	// A choice in a branch session may have been made among only its uncommitted work.
+	if session.Branch() != nil {
+		uncommitted, err := session.CompareUncommitted(ctx, paths)
+		if comparisons = append(comparisons, uncommitted...); err != nil {
+			return err
+		}
 	}
 	for _, comparison := range comparisons {
 		i := partial[comparison.Path]

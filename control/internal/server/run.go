@@ -37,7 +37,7 @@ type run struct {
 }
 
 func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (control.Run, error) {
-	name, err := c.sessionForRun(params)
+	name, err := c.sessionForRun(ctx, params)
 	if err != nil {
 		return control.Run{}, err
 	}
@@ -56,18 +56,22 @@ func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (con
 	return result, err
 }
 
-func (c *conn) sessionForRun(params control.BeginRunParams) (string, error) {
+func (c *conn) sessionForRun(ctx context.Context, params control.BeginRunParams) (string, error) {
 	if params.New && params.Session == "" {
 		for number := 1; ; number++ {
 			name := fmt.Sprintf("run-%d", number)
-			if _, err := c.store.Create(name); !errors.Is(err, overlaystore.ErrExists) {
+			// A made-up name must not continue the branch that an earlier session of that name left.
+			err := c.makeSession(ctx, control.CreateParams{Session: name, From: params.From, Branch: params.Branch, NewBranch: params.Branch == ""})
+			if !errors.Is(err, overlaystore.ErrExists) {
 				return name, err
 			}
 		}
 	}
 	name, err := c.sessionName(params.Session)
 	if err == nil && params.New {
-		_, err = c.store.Create(name)
+		err = c.makeSession(ctx, control.CreateParams{Session: name, From: params.From, Branch: params.Branch})
+	} else if err == nil {
+		err = c.startFrom(ctx, name, params.From, params.Branch)
 	}
 	return name, err
 }
@@ -84,7 +88,7 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	if !session.Immediate() {
 		r.revision = session.Revision()
 		before, err = session.Checkpoint(ctx, overlaystore.CheckpointOptions{Label: label, Automatic: true})
-		unstaged = s.git.OutsideGitDirs()
+		unstaged = s.unstagedDirs(session.Name())
 	}
 	if err != nil {
 		return control.Run{}, err

@@ -87,17 +87,19 @@ func (c *conn) listSessions(context.Context, control.None) (control.Sessions, er
 		if session, err := c.store.Session(info.Name); err == nil { // a damaged one is listed too
 			historyBytes = session.HistoryBytes()
 		}
+		branch := cmp.Or(info.Branch, &overlaystore.BranchSpec{})
 		return control.Session{
+			Branch: branch.Branch, From: gitctl.ShortRef(branch.From),
 			Name: info.Name, Created: info.Created, DiskBytes: info.DiskBytes, Runs: c.views.Runs(info.Name), Mount: mount.Path,
 			Mode: modeName(info.Immediate), HistoryBytes: historyBytes,
 		}
 	})}, err
 }
 
-func (c *conn) createSession(_ context.Context, params control.SessionParams) (control.SessionResult, error) {
+func (c *conn) createSession(ctx context.Context, params control.CreateParams) (control.SessionResult, error) {
 	name, err := c.sessionName(params.Session)
-	if err == nil {
-		_, err = c.store.Create(name)
+	if params.Session = name; err == nil {
+		err = c.makeSession(ctx, params)
 	}
 	return control.SessionResult{Session: name}, err
 }
@@ -147,6 +149,9 @@ func (s *Server) refuseMountedWork(ctx context.Context, name string) error {
 
 func (c *conn) mount(ctx context.Context, params control.MountParams) (control.MountResult, error) {
 	name, err := c.sessionName(params.Session)
+	if err == nil {
+		err = c.startFrom(ctx, name, params.From, params.Branch)
+	}
 	if err != nil {
 		return control.MountResult{}, err
 	}
@@ -162,7 +167,7 @@ func (c *conn) mount(ctx context.Context, params control.MountParams) (control.M
 		log.Print(err) // the mount works all the same
 	}
 	return control.MountResult{
-		Mount: mounted, UnstagedDirs: wirePaths(c.git.OutsideGitDirs()),
+		Mount: mounted, UnstagedDirs: wirePaths(c.unstagedDirs(name)),
 		LostIncludes: convert(lost, func(include gitctl.Include) control.GitInclude {
 			return control.GitInclude{Condition: include.Condition, File: control.Path(include.File)}
 		}),

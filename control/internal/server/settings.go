@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -48,6 +49,6 @@ func (c *conn) runSettings(_ context.Context, params control.RunSettingsParams) 
 	run := loaded.Run
 	return control.RunSettings{
 		New: run.New, Keep: run.Keep, Confine: run.Confine, Allow: wirePaths(run.Allow), Hide: run.Hide, NoNetwork: run.NoNetwork,
-		AgentNew: loaded.Agent.New,
+		AgentNew: loaded.Agent.New, From: cmp.Or(run.From, loaded.From), AgentFrom: cmp.Or(loaded.Agent.From, loaded.From),
 	}, err
 }

@@ -30,6 +30,8 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 	look := session.Status
 	if c.restricted() {
 		look = session.StatusInRun
+	} else if params.Uncommitted && session.Branch() != nil {
+		look = func(ctx context.Context, _ bool) (overlaystore.Status, error) { return session.Uncommitted(ctx) }
 	}
 	status, err := look(ctx, params.All)
 	if err != nil {
@@ -39,7 +41,7 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 		Session: session.Name(), Mode: modeName(session.Immediate()), Revision: status.Revision, Digest: status.Digest,
 		TotalBytesPending: status.BytesPending, GitPending: status.GitPending, GitFailure: status.GitFailure,
 		Git: wireRepositories(status.Repositories, status.Arrivals), GitObstacles: pathReasons(status.Obstacles),
-		Changes: convert(status.Changes, wireChange),
+		Changes: convert(status.Changes, wireChange), Branch: wireBranchStatus(status.Branch),
 	}
 	if !status.Oldest.IsZero() {
 		result.OldestPendingAgeMS = max(0, time.Since(status.Oldest).Milliseconds())

@@ -23,6 +23,8 @@ type Settings struct {
 	// Check is the shell command that gates a commit which names none.
 	Check             string `toml:"check"`
 	AllowRemoteWrites bool   `toml:"allow_remote_writes"`
+	// From makes each session of --new a branch session from this revision, unless Run or Agent has its own.
+	From string `toml:"from"`
 	// Scratch has gitignore patterns for the caches among ignored files. See ScratchPatterns.
 	Scratch []string `toml:"scratch"`
 	Run     Run      `toml:"run"`
@@ -34,8 +36,9 @@ type Settings struct {
 
 // Run has the flags of run and shell.
 type Run struct {
-	New  bool `toml:"new"`
-	Keep bool `toml:"keep"`
+	New  bool   `toml:"new"`
+	From string `toml:"from"`
+	Keep bool   `toml:"keep"`
 	// Confine is also set by Allow, as with the flags.
 	Confine bool `toml:"confine"`
 	// Allow holds absolute paths.
@@ -47,6 +50,7 @@ type Run struct {
 // Agent has the flags of agent.
 type Agent struct {
 	New     bool     `toml:"new"`
+	From    string   `toml:"from"`
 	Model   string   `toml:"model"`
 	Command string   `toml:"command"`
 	Env     []string `toml:"env"`

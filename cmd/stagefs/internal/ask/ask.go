@@ -22,6 +22,8 @@ type Dialogue struct {
 	In     *bufio.Reader
 	Out    io.Writer
 	Colour bool
+	// Uncommitted is as in control.StatusParams.
+	Uncommitted bool
 }
 
 // Choose asks about the changes, and again about those that were picked and have changed since.
@@ -32,7 +34,7 @@ func (d *Dialogue) Choose(ctx context.Context, changes []control.Change) ([]cont
 		if choices = append(choices, picked...); err != nil || len(choices) == 0 {
 			return nil, err
 		}
-		status, err := d.Client.Status(ctx, control.StatusParams{Session: d.Session})
+		status, err := d.Client.Status(ctx, control.StatusParams{Session: d.Session, Uncommitted: d.Uncommitted})
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +57,7 @@ func (d *Dialogue) Choose(ctx context.Context, changes []control.Change) ([]cont
 
 func (d *Dialogue) askAll(ctx context.Context, changes []control.Change) (choices []control.Choice, err error) {
 	for _, change := range changes {
-		shown, err := d.Client.Hunks(ctx, control.HunksParams{Session: d.Session, Paths: []control.Path{change.Path}})
+		shown, err := d.Client.Hunks(ctx, control.HunksParams{Session: d.Session, Paths: []control.Path{change.Path}, Uncommitted: d.Uncommitted})
 		if err != nil {
 			return nil, err
 		}

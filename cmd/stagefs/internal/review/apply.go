@@ -14,6 +14,10 @@ import (
 
 // confirmApply says what the marks would do, and asks.
 func (m *model) confirmApply() {
+	if m.status.Branch != nil {
+		m.confirmInBranch()
+		return
+	}
 	landsGit, gitDigest := m.landsGit(), ""
 	lines := m.gitLines(landsGit)
 	for _, part := range []struct {
@@ -42,17 +46,26 @@ func (m *model) confirmApply() {
 	if n := m.marks.count(outdated); n > 0 {
 		lines = append([]string{display.Count(n, "file") + " changed after you marked it (↻), and will be left out.", ""}, lines...)
 	}
-	m.dialog = &dialog{title: title, lines: lines, confirm: func() tea.Cmd { return m.apply(gitDigest) }, aboutMarks: true, aboutGit: landsGit}
+	m.dialog = &dialog{title: title, lines: lines, confirm: func() tea.Cmd { return m.apply(applying{gitDigest: gitDigest}) }, aboutMarks: true, aboutGit: landsGit}
+}
+
+// applying says how the marks are applied.
+type applying struct {
+	// gitDigest, if set, lands the git state too, provided that status still has this digest.
+	gitDigest string
+	// message and onlyDiscards are for a branch session.
+	message      string
+	onlyDiscards bool
 }
 
 // apply commits first: if that is refused, nothing has been discarded either. With the digest of the
 // status that was shown, it lands the git state too.
-func (m *model) apply(gitDigest string) tea.Cmd {
+func (m *model) apply(how applying) tea.Cmd {
 	m.applying = true
 	m.refreshes++
 	session, left := m.session, maps.Clone(m.marks)
 	return func() tea.Msg {
-		committed, err := m.commit(session, gitDigest, left)
+		committed, err := m.commit(session, how, left)
 		dropped := ""
 		if err == nil {
 			dropped, err = m.discard(session, left)
@@ -78,13 +91,15 @@ func (m *model) apply(gitDigest string) tea.Cmd {
 }
 
 // commit lands what is accepted, and takes it out of the marks.
-func (m *model) commit(session, gitDigest string, left marks) (report string, err error) {
+func (m *model) commit(session string, how applying, left marks) (report string, err error) {
 	choices := left.choices(accepted)
-	params := control.CommitParams{Session: session, Select: choices, Env: m.Env}
+	params := control.CommitParams{Session: session, Select: choices, Env: m.Env, Message: how.message}
 	var result control.CommitResult
 	switch {
-	case gitDigest != "":
-		result, err = commitWithGit(m.ctx, m.Client, params, gitDigest)
+	case how.onlyDiscards:
+		return "", nil
+	case how.gitDigest != "":
+		result, err = commitWithGit(m.ctx, m.Client, params, how.gitDigest)
 	case len(choices) == 0:
 		return "", nil
 	default:

@@ -18,6 +18,9 @@ type dialog struct {
 	lines   []string
 	confirm func() tea.Cmd
 	pick    func(line int) tea.Cmd
+	// submit, if set, is given the text that has been typed.
+	submit func(text string) tea.Cmd
+	text   string
 	// aboutMarks closes it when a mark is taken back, and aboutGit when anything that would land changes.
 	aboutMarks, aboutGit bool
 	// at is the picked line, or else the first row shown.
@@ -37,6 +40,8 @@ func errorDialog(err error, reader hint.Reader) *dialog {
 
 func (d *dialog) hints() []string {
 	switch {
+	case d.submit != nil:
+		return []string{"enter commit", "esc cancel"}
 	case d.confirm != nil:
 		return []string{"y yes", "n no", "j/k scroll"}
 	case d.pick != nil:

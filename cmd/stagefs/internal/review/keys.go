@@ -40,6 +40,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return tea.Suspend
 	case m.applying:
 		return nil
+	case m.dialog != nil && m.dialog.submit != nil:
+		return m.pressInText(key)
 	case m.dialog != nil:
 		return m.pressInDialog(name)
 	case m.searching:

@@ -89,7 +89,9 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg:
 		next = m.press(message)
 	case tea.PasteMsg:
-		if m.searching {
+		if m.dialog != nil && m.dialog.submit != nil {
+			m.dialog.typeText(message.Content)
+		} else if m.searching {
 			m.setQuery(m.query() + strings.TrimSpace(strings.ReplaceAll(message.Content, "\n", " ")))
 		}
 	case tea.WindowSizeMsg:
