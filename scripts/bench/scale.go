@@ -13,7 +13,7 @@ var scaleScenarios = []struct {
 	measure func(*subject)
 }{
 	{"idle", idleDaemon}, {"files", manyFiles}, {"large", largeFiles}, {"edits", editsOfLargeFiles}, {"hole", hole}, {"patch", largePatch},
-	{"sessions", manySessions}, {"directory", wideDirectory},
+	{"sessions", manySessions}, {"directory", wideDirectory}, {"branch", diskOfBranchSession},
 	{"cost-ignored", costOfAChange("ignored", "ignored", editingRun, foldedStatus, commitOfPath, namedCheckpoint)},
 	{"cost-listed", costOfAChange("new", "new", editingRun, commitOfPath, namedCheckpoint)}, {"new", manyNewFiles},
 }

@@ -23,6 +23,9 @@ var rows = []row{
 	{name: "rebuild", title: "`go build` after one edit", limit: 1.1, rival: plain},
 	{name: "session", title: "`run --new -- true`", limit: 0.05, rival: worktree},
 	{name: "session-large", title: "the same, tree ten times larger", limit: 0.05, rival: worktree, rivalRow: "session"},
+	{name: "branch-session", title: "`run --new --from HEAD -- true`", limit: 0.2, rival: worktree},
+	{name: "branch-status", title: "`git status` in a branch session, warm", limit: 1.2, rival: plain},
+	{name: "branch-rg", title: "`rg` there, warm", limit: 1.2, rival: plain},
 	{name: "changes-status", title: "status of 10 changes (plain: `git status`)", limit: 2, rival: plain},
 	{name: "changes-diff", title: "diff of 10 changes (plain: `git diff`)", limit: 2, rival: plain, rivalRow: "changes-status"},
 	{name: "commit", title: "commit the untarred tree (plain: `cp -a`, sync)", limit: 3, rival: plain},
@@ -65,6 +68,7 @@ const (
 	gitStatus = `git status --porcelain`
 	search    = `rg -c 'func Test' .`
 	untar     = `mkdir new && tar -xf "$TREES/source.tar" -C new`
+	inBranch  = `cd "$SCRATCH/branch" && `
 	editTen   = `for f in strings/{builder,clone,compare,reader,replace}.go sort/{search,slice,sort}.go io/{io,pipe}.go; do
 		echo "// $RANDOM" >> $f; done`
 )
@@ -99,6 +103,14 @@ var scenarios = []scenario{
 		{row: "session", script: `git worktree add -q --detach "$SCRATCH/view"`, onStagefs: `stagefs run --new -- true`},
 	}},
 	{largeTree, []system{stagefs}, unmounted, []step{{row: "session-large", script: `stagefs run --new -- true`}}},
+	{sourceTree, []system{worktree, stagefs}, unmounted, []step{
+		{row: "branch-session", script: `git worktree add -q --detach "$SCRATCH/view"`, onStagefs: `stagefs run --new --from HEAD -- true`},
+	}},
+	{sourceTree, againstPlain, warm, []step{
+		{script: `true`, onStagefs: `cd "$REAL"; test -d "$SCRATCH/branch" || stagefs -s task mount --from HEAD "$SCRATCH/branch"`},
+		{row: "branch-status", script: gitStatus, onStagefs: inBranch + gitStatus, agree: true},
+		{row: "branch-rg", script: search, onStagefs: inBranch + search, agree: true},
+	}},
 	{sourceTree, againstPlain, warm, []step{
 		{script: editTen},
 		{row: "changes-status", script: `git status`, onStagefs: `cd "$REAL" && stagefs status`},
