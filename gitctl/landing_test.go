@@ -142,6 +142,7 @@ var landingCases = map[string]landingCase{
 		check:   "git stash list --format=%s;" + keptRefs + "; git stash apply -q refs/stagefs/work/stash/0 >&2; cat u; rm u",
 		want:    "On main: owner\nrefs/stagefs/work/stash/0 On main: two\nrefs/stagefs/work/stash/1 On main: one\n2",
 	},
+	"the empty tree": {session: "git rm -q a b; git commit -qm none", check: logAndStatus, want: "none first"},
 	"detached commits": {
 		session: "git switch -q --detach; save c",
 		check:   logAndStatus + ";" + keptRefs, want: "c first\nrefs/stagefs/work/detached c", notes: []string{"HEAD is now detached"},

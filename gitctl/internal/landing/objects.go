@@ -58,6 +58,10 @@ func (s *survey) importObjects(ctx context.Context) error {
 	}
 	// The base's shadow has no objects of its own. In the real repository, asking could start a fetch.
 	missing, err := repo.Missing(ctx, s.base.shadow.Borrowing(s.real.CommonDir), gitcmd.Split(listing, "\n"))
+	// Git answers for the empty tree whether it has it or not, but fsck does not.
+	if emptyTree := s.format.EmptyID("tree"); strings.Contains(listing, emptyTree) {
+		missing = append(missing, emptyTree)
+	}
 	if err != nil || missing == nil {
 		return err
 	}
