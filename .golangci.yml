@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [agents, failpoints, manuals]
+  build-tags: [agents, failpoints, manuals, newgit]
   allow-parallel-runners: true
 
 formatters:

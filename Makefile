@@ -31,7 +31,7 @@ go_test := $(if $(RUN),go test,$(GOTESTSUM) --format testname --format-hide-empt
 mounting := stagefs/cmd/stagefs stagefs/control/sandbox stagefs/fusefs stagefs/fusefs/internal/device
 packages_with_tests = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKG))
 
-.PHONY: all build install dist demo test test-quick test-agents soak bench bench-loop bench-scale lint clean
+.PHONY: all build install dist demo test test-quick test-agents test-new-git soak bench bench-loop bench-scale lint clean
 
 all: build $(BIN)/share
 
@@ -81,6 +81,12 @@ test-quick:
 test-agents:
 	@scripts/setup agents
 	STAGEFS_TEST_OFFLINE=1 $(MAKE) --no-print-directory test TAGS=failpoints,agents PKG=./cmd/stagefs RUN='$(or $(value RUN),TestRealAgent)'
+
+# The tests of git again, with its newest release.
+test-new-git:
+	@scripts/setup new-git
+	PATH='$(CURDIR)/.tools/git/bin':"$$PATH" $(MAKE) --no-print-directory test TAGS=failpoints,newgit PKG='./gitctl/... ./cmd/stagefs' \
+		RUN='$(or $(value RUN),^Test(Git|Landing|Inspect|Preview|Ignore|Cosmetic|Branch))'
 
 # The tests that run briefly in `make test`, for long and with fresh seeds.
 soak:
