@@ -63,13 +63,15 @@ func (sv *Survey) ignoredTreeOf(it *Item, ignoredDirs relpath.Set) (tree string)
 		return ""
 	}
 	var topOfInner string
+	inGit := true
 	for above := range relpath.Upward(it.Path) {
+		inGit = inGit && relpath.InGit(above)
 		switch {
 		case ignoredDirs[above] && (topOfInner == "" || sv.ByPath[topOfInner].RemovesDir()):
 			tree, topOfInner = above, ""
 		case ignoredDirs[above]:
 			return tree
-		case !relpath.InGit(above) && (above != it.Path || it.IsDir()):
+		case !inGit && (above != it.Path || it.IsDir()):
 			topOfInner = above
 		}
 	}

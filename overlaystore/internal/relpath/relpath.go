@@ -110,7 +110,7 @@ func Valid(path string) bool {
 
 // InGit reports whether path has a ".git" component.
 func InGit(path string) bool {
-	return strings.Contains(path, ".git") && strings.Contains("/"+path+"/", "/.git/")
+	return path == ".git" || strings.HasPrefix(path, ".git/") || strings.HasSuffix(path, "/.git") || strings.Contains(path, "/.git/")
 }
 
 // Set is a set of paths.
