@@ -43,7 +43,7 @@ func (s *Session) Checkpoint(ctx context.Context, options CheckpointOptions) (en
 		if err != nil {
 			return err
 		}
-		last := s.newest(func(r *historyRecord) bool { return r.Kind == kindCheckpoint })
+		last := s.checkpointOverSameTree()
 		if options.Automatic && last != nil && last.Saved == record.Saved && slices.Equal(last.Omitted, record.Omitted) {
 			s.labelIfUnlabelled(last, record.Label)
 			entry = last.entry()

@@ -114,7 +114,7 @@ func (c *storeCheck) checkHistory(ctx context.Context, record *historyRecord) (p
 		}
 		return nil
 	}
-	for _, hash := range []bodies.Hash{record.Saved, record.Other} {
+	for _, hash := range record.layers() {
 		if err := c.storedLayers().Visit(hash, c.soundLayers, checkPiece); err != nil {
 			return path, err
 		}

@@ -30,6 +30,8 @@ type historyRecord struct {
 	// commit, Saved has what was committed and Other the changes that take the real tree back. For
 	// the other operations, Saved has what they replaced and Other what they put in its place.
 	Saved, Other bodies.Hash
+	// Undone has the Saved of each commit that came before a checkpoint and was undone after it, newest first.
+	Undone []bodies.Hash
 	// Omitted has the ignored trees whose new files a checkpoint leaves out.
 	Omitted []string
 	// Positions and TakenBack are those of the session before it.
@@ -45,6 +47,11 @@ type historyRecord struct {
 	Landed []string
 	// Migrated is when the store left format 1, if the entry is from before. Its age counts from then.
 	Migrated time.Time
+}
+
+// layers returns the stored layers that the entry needs.
+func (r *historyRecord) layers() []bodies.Hash {
+	return append([]bodies.Hash{r.Saved, r.Other}, r.Undone...)
 }
 
 func (r *historyRecord) entry() HistoryEntry {

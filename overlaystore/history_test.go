@@ -111,6 +111,51 @@ func TestRestoreGoesBackPastTheSessionsOwnCommits(t *testing.T) {
 	})
 }
 
+func TestACheckpointOutlastsTheUndoOfAnEarlierCommit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "write d/f 0")
+	p.stage("mv d e; write n 1")
+	p.commit()
+	p.stage("write e/f 1")
+	p.checkpoint("saved")
+	p.undo()
+	p.discard()
+	p.reopen()
+	_, err := p.store.GC(p.ctx, overlaystore.GCOptions{Keep: 1})
+	p.must(err)
+	p.restore("saved")
+	p.commit()
+	p.wantReal("e/ e/f=1 n=1")
+}
+
+func TestAnAutomaticCheckpointIsNotUsedAgainAcrossACommit(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	wantToComeBack := func(view string) {
+		entry, err := p.session.Checkpoint(p.ctx, overlaystore.CheckpointOptions{Automatic: true})
+		p.must(err)
+		p.restore(fmt.Sprint(entry.ID))
+		p.wantView(view)
+	}
+	wantToComeBack("")
+	p.stage("write f 1")
+	p.commit()
+	wantToComeBack("f=1")
+	p.undo()
+	p.discard()
+	wantToComeBack("")
+}
+
+func TestGoingBackPastACommitLeavesItsGitCommits(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "write f 0")
+	p.checkpoint("saved")
+	p.stage("write f 1; write .git/HEAD ref: refs/heads/main\n; mkdir .git/objects; mkdir .git/refs")
+	p.commit()
+	p.restore("saved")
+	p.wantChanges("modified f")
+}
+
 func TestGoingBackPastACommitKeepsTheOwnersEdits(t *testing.T) {
 	type history struct{ beforeCommit, afterCommit string }
 	const ownersEdit = "write f 2\nb\nc\nD\n"

@@ -242,17 +242,13 @@ func (m *model) undoLast(r *rapid.T) {
 		m.must(err)
 		m.wantSame("the real tree after undo", m.real(), m.undoable[last])
 		m.wantSame("the view after undo", m.view(), view)
-		m.undoable, m.exact = m.undoable[:last], m.exact && !m.checkpointedSince(log[0])
+		m.undoable = m.undoable[:last]
 	case errors.Is(err, overlaystore.ErrConflict):
 		m.wantSame("the real tree after a refusal", m.real(), real)
 	default:
 		m.must(err)
 		m.diverged, m.exact = true, false
 	}
-}
-
-func (m *model) checkpointedSince(entry overlaystore.HistoryEntry) bool {
-	return slices.ContainsFunc(m.session.Log(), func(other overlaystore.HistoryEntry) bool { return other.ID > entry.ID })
 }
 
 // rewrite runs an operation that changes only the view and checks its result, and may undo it.

@@ -117,7 +117,7 @@ const rescueLabel = "undo"
 func (r *historyRecord) rescuesWork() bool { return r.Automatic && r.Label == rescueLabel }
 
 func (s *Store) markHistory(record *historyRecord, m marks) error {
-	for _, hash := range []bodies.Hash{record.Saved, record.Other} {
+	for _, hash := range record.layers() {
 		if err := s.storedLayers().Mark(hash, m.read, m.used); err != nil {
 			return err
 		}

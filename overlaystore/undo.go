@@ -152,9 +152,10 @@ func (u *undoing) undoCommit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = built.land(ctx, view.Transition{Next: next, Stay: stay, State: state, ForgetReads: true, Also: s.logHistory(nil, u.entry)})
+	logUndone, noteUndone := s.undoneInHistory(u.entry)
+	err = built.land(ctx, view.Transition{Next: next, Stay: stay, State: state, ForgetReads: true, Also: logUndone})
 	if err == nil {
-		s.noteHistory(nil, u.entry)
+		noteUndone()
 	}
 	return err
 }

@@ -125,7 +125,7 @@ func (l *Layer) Normalize() (misfit string) {
 		}
 	}
 	for _, dir := range slices.SortedFunc(maps.Keys(needed), relpath.Compare) {
-		if record := l.Nodes[dir]; record != nil {
+		if record := l.Nodes[dir]; record != nil && !record.Soft {
 			if !record.IsDir() {
 				return dir
 			}

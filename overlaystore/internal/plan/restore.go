@@ -20,7 +20,7 @@ func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool, rea
 				next.Add(it.Slot)
 			}
 		}
-		return next
+		return sv.withMissingDirs(next, real)
 	}
 
 	// Where the two layers have the same real directory around a path, its slots can be exchanged.
@@ -35,7 +35,35 @@ func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool, rea
 		it := sv.ByPath[path]
 		return it != nil && !it.IsSoft() && spared(it)
 	})
-	return NewSurvey(next).WithoutWaypoints()
+	return sv.withMissingDirs(next, real)
+}
+
+// withMissingDirs returns a layer's changes with the directories that its files need and the real
+// tree lacks. They are changes too, which undo must know of.
+func (sv *Survey) withMissingDirs(l *layer.Layer, real lower.Files) *layer.Layer {
+	l.Normalize()
+	changes := NewSurvey(l).WithoutWaypoints()
+	needed := relpath.Set{relpath.Top: true}
+	for path, record := range changes.Nodes {
+		if !record.Soft {
+			needed.AddAbove(path)
+		}
+	}
+	for dir := range needed {
+		record := l.Nodes[dir]
+		if record == nil || changes.Nodes[dir] != nil {
+			continue
+		}
+		if stat, _ := real.Lstat(record.Origin); stat.IsDir() {
+			continue
+		}
+		if sv.ByPath[dir].isNewDir() {
+			record = sv.ByPath[dir].Node
+		}
+		changes.Nodes[dir] = new(*record)
+		changes.Nodes[dir].Origin = ""
+	}
+	return changes
 }
 
 // withSlotsOf returns the session's layer with the slots that the scope covers taken from saved.
