@@ -16,7 +16,7 @@ func TestGitWithAReftable(t *testing.T) {
 	for name, story := range map[string]gitStory{
 		"commits in a worktree": {
 			setup: gitReftable + gitWithTask, session: "save c; cd .agents/task; save d",
-			check: gitFormat + "; git -C .agents/task status -sb; git log -1 --format=%s task", want: "reftable\nc .gitignore .agents/ first\n## task\nd",
+			check: gitFormat + "; git -C .agents/task status -sb; git log -1 --format=%s task", want: "reftable\nc .agents/ first\n## task\nd",
 		},
 		"an autostash": {
 			setup: gitReftable + gitDiverged, session: "echo precious >> a; ! git merge --autostash side",
