@@ -34,6 +34,20 @@ func TestUndoBringsBackADiscardWhateverTheRealTreeDid(t *testing.T) {
 	})
 }
 
+func TestUndoOfACommitMakesTheDirectoriesThatHaveGoneSince(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "write d/s/f 0; write d/s/m/g 0")
+	p.stage("rm d/s/f; mv d/s/m m")
+	p.commit()
+	p.own("rm d; write d owner")
+	_, err := p.session.Undo(p.ctx)
+	p.wantRefusal(err, overlaystore.ErrConflict, "\nd: ")
+	p.own("rm d")
+	p.undo()
+	p.wantReal("d/ d/s/ d/s/f=0 d/s/m/ d/s/m/g=0")
+	p.wantChanges("deleted d/s/f, renamed d/s/m -> m/")
+}
+
 func TestUndoSavesLaterWorkThatIsInItsWay(t *testing.T) {
 	type history struct{ discarded, later, want string }
 	eachCase(t, map[string]history{

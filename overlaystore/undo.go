@@ -98,7 +98,8 @@ func (u *undoing) undoRewrite(ctx context.Context) error {
 // undoCommit is a commit in reverse, after which the changes are staged again.
 func (u *undoing) undoCommit(ctx context.Context) error {
 	s := u.session
-	reverse, selected := newSurvey(s, u.other), map[*plan.Item]bool{}
+	// The owner may have removed a directory from which the commit deleted files.
+	reverse, selected := newSurvey(s, u.WithMissingDirs(u.other, s.view.Real)), map[*plan.Item]bool{}
 	for _, it := range reverse.Items {
 		selected[it] = true
 	}

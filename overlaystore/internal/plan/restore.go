@@ -20,7 +20,7 @@ func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool, rea
 				next.Add(it.Slot)
 			}
 		}
-		return sv.withMissingDirs(next, real)
+		return sv.WithMissingDirs(next, real)
 	}
 
 	// Where the two layers have the same real directory around a path, its slots can be exchanged.
@@ -35,12 +35,12 @@ func (sv *Survey) Restored(saved *Survey, sc Scope, spared func(*Item) bool, rea
 		it := sv.ByPath[path]
 		return it != nil && !it.IsSoft() && spared(it)
 	})
-	return sv.withMissingDirs(next, real)
+	return sv.WithMissingDirs(next, real)
 }
 
-// withMissingDirs returns a layer's changes with the directories that its files need and the real
-// tree lacks. They are changes too, which undo must know of.
-func (sv *Survey) withMissingDirs(l *layer.Layer, real lower.Files) *layer.Layer {
+// WithMissingDirs returns a layer's changes with the directories that its files need and the real
+// tree lacks. They are changes too, which history and landing must know of.
+func (sv *Survey) WithMissingDirs(l *layer.Layer, real lower.Files) *layer.Layer {
 	l.Normalize()
 	changes := NewSurvey(l).WithoutWaypoints()
 	needed := relpath.Set{relpath.Top: true}
@@ -49,6 +49,7 @@ func (sv *Survey) withMissingDirs(l *layer.Layer, real lower.Files) *layer.Layer
 			needed.AddAbove(path)
 		}
 	}
+	top, _ := real.Lstat(relpath.Top)
 	for dir := range needed {
 		record := l.Nodes[dir]
 		if record == nil || changes.Nodes[dir] != nil {
@@ -57,11 +58,12 @@ func (sv *Survey) withMissingDirs(l *layer.Layer, real lower.Files) *layer.Layer
 		if stat, _ := real.Lstat(record.Origin); stat.IsDir() {
 			continue
 		}
+		made := new(*record)
+		made.UID, made.GID = top.UID, top.GID
 		if sv.ByPath[dir].isNewDir() {
-			record = sv.ByPath[dir].Node
+			*made = *sv.ByPath[dir].Node
 		}
-		changes.Nodes[dir] = new(*record)
-		changes.Nodes[dir].Origin = ""
+		made.Origin, changes.Nodes[dir] = "", made
 	}
 	return changes
 }
