@@ -34,6 +34,15 @@ func TestUndoBringsBackADiscardWhateverTheRealTreeDid(t *testing.T) {
 	})
 }
 
+func TestAMovedDirectoryFollowsItsOriginWhenTheOneAboveIsReplaced(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "write d/s/f 0; write x/s/g 1")
+	p.stage("mv d/s m")
+	p.wantView("d/ m/ m/f=0 x/ x/s/ x/s/g=1")
+	p.own("exchange d x")
+	p.wantView("d/ m/ m/g=1 x/ x/s/ x/s/f=0")
+}
+
 func TestUndoOfACommitMakesTheDirectoriesThatHaveGoneSince(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "write d/s/f 0; write d/s/m/g 0")

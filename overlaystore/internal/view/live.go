@@ -56,7 +56,7 @@ func (v *View) applyEvents() {
 	if overflowed {
 		v.rescanKnown()
 	}
-	touched, edited := map[*node]bool{}, editedLinks{}
+	touched, edited, stagedDirWent := map[*node]bool{}, editedLinks{}, false
 	for _, event := range events {
 		switch d := v.nodes[event.Dir]; {
 		case d == nil || d.Origin == "":
@@ -67,12 +67,38 @@ func (v *View) applyEvents() {
 			v.watch(d)
 		default:
 			touched[d] = true
+			stagedDirWent = stagedDirWent || v.lostRealDir(d.dir.entries[event.Name])
 			v.applyToName(d, event, edited)
 		}
+	}
+	if stagedDirWent {
+		v.rescanClaimed(v.root)
 	}
 	v.refreshLinks(edited)
 	for d := range touched {
 		v.refreshDir(d)
+	}
+}
+
+// lostRealDir reports whether a name leads to a staged directory whose real one is no longer there. e may be nil.
+func (v *View) lostRealDir(e *entry) bool {
+	if e == nil || e.node.dir == nil || !e.node.staged || e.node.Origin == "" {
+		return false
+	}
+	stat, _ := v.Real.Lstat(e.node.Origin)
+	return stat.Ino != e.node.Seen.Ino
+}
+
+// rescanClaimed checks the directories that the session has moved or changed. No watch reports that
+// the origin of one has gone along with a directory above it.
+func (v *View) rescanClaimed(d *node) {
+	if v.bases[d.Origin] != nil {
+		v.rescan(d)
+	}
+	for _, e := range d.dir.entries {
+		if e.node.dir != nil && e.node.staged {
+			v.rescanClaimed(e.node)
+		}
 	}
 }
 
