@@ -52,7 +52,7 @@ func (t *Task) Inspect(ctx context.Context, state overlaystore.BranchState) (dig
 		if err := s.keepCommits(ctx); err != nil {
 			return "", nil, err
 		}
-		behind, err := s.overtakenRefs(ctx, state)
+		behind, err := s.overtakenRefs(ctx)
 		if err != nil {
 			return "", nil, err
 		}
@@ -166,11 +166,11 @@ func updateRefs(ctx context.Context, r *checkout.Repository, commands string) er
 
 // overtakenRefs returns the files of the remote-tracking refs that the session fetched, and that the
 // owner has since fetched further.
-func (s *side) overtakenRefs(ctx context.Context, state overlaystore.BranchState) (files []string, err error) {
-	var ours, theirs []string
-	for ref, id := range s.own {
-		if real := s.packed[ref]; strings.HasPrefix(ref, remotePrefix) && real != "" && real != id {
-			ours, theirs = append(ours, id), append(theirs, "^"+real)
+func (s *side) overtakenRefs(ctx context.Context) (files []string, err error) {
+	var candidates, ours, theirs []string
+	for _, ref := range s.staged {
+		if id, real := s.own[ref], s.followed[ref]; strings.HasPrefix(ref, remotePrefix) && id != "" && real != "" && real != id {
+			candidates, ours, theirs = append(candidates, ref), append(ours, id), append(theirs, "^"+real)
 		}
 	}
 	if ours == nil {
@@ -181,12 +181,12 @@ func (s *side) overtakenRefs(ctx context.Context, state overlaystore.BranchState
 		return nil, err
 	}
 	ahead, err := git.Output(ctx, gitcmd.Join(append(ours, theirs...), "\n"), "rev-list", "--ignore-missing", "--stdin")
-	for ref, id := range s.own {
-		if err != nil || !slices.Contains(ours, id) || strings.Contains(ahead, id) || !strings.HasPrefix(ref, remotePrefix) || s.packed[ref] == "" {
+	for _, ref := range candidates {
+		if err != nil || strings.Contains(ahead, s.own[ref]) {
 			continue
 		}
 		var behind bool
-		if behind, err = isAncestor(ctx, git, id, s.packed[ref]); behind {
+		if behind, err = isAncestor(ctx, git, s.own[ref], s.followed[ref]); behind {
 			files = append(files, path.Join(s.GitDir, ref))
 		}
 	}

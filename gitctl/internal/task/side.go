@@ -27,7 +27,8 @@ type side struct {
 	gitDir repo.Dir
 	staged []string
 
-	packed repo.Refs
+	// packed is the packed-refs of the view, and followed that of the base.
+	packed, followed repo.Refs
 	// own has the refs that the session has written.
 	own        repo.Refs
 	head       repo.Head
@@ -83,11 +84,12 @@ func (s *side) readRefs(state overlaystore.BranchState) error {
 	if err != nil {
 		return err
 	}
-	if s.packed = checkout.UnpackRefs(packed); slices.Contains(s.staged, checkout.PackedRefs) {
+	s.packed = checkout.UnpackRefs(packed)
+	if s.followed = s.packed; slices.Contains(s.staged, checkout.PackedRefs) {
 		followed, _ := repo.Dir{Tree: state.Base, Path: s.GitDir}.Read(checkout.PackedRefs) // it is in memory
-		real := checkout.UnpackRefs(followed)
+		s.followed = checkout.UnpackRefs(followed)
 		s.own = maps.Clone(s.packed)
-		maps.DeleteFunc(s.own, func(name, id string) bool { return real[name] == id })
+		maps.DeleteFunc(s.own, func(name, id string) bool { return s.followed[name] == id })
 	}
 	for _, file := range s.staged {
 		if !strings.HasPrefix(file, "refs/") || strings.HasSuffix(file, ".lock") {
