@@ -77,6 +77,7 @@ func TestUndoSavesLaterWorkThatIsInItsWay(t *testing.T) {
 	})
 }
 
+// A row with no later edit discards all after the checkpoint.
 func TestAPathIsRestoredWhereverDirectoriesHaveMoved(t *testing.T) {
 	type history struct{ before, after, path, want string }
 	eachCase(t, map[string]history{
@@ -87,12 +88,16 @@ func TestAPathIsRestoredWhereverDirectoriesHaveMoved(t *testing.T) {
 		"moved back":             {"mv d e", "mv e d", "e/s", "d/ d/f=0 d/s/ d/s/g=0 e/ e/s/ e/s/g=0"},
 		"moved in both":          {"mv d e", "write e/f 2; rm e/s", "e/f", "e/ e/f=0"},
 		"under a file":           {"", "mv d e; write d 2", "d/f", "d/ d/f=0 e/ e/f=0 e/s/ e/s/g=0"},
+		"above it was a file":    {"rm d; write d 1", "", "d/f", "d/ d/s/ d/s/g=0"},
+		"above it was made anew": {"rm d; write d/n 1", "", "d/n", "d/ d/f=0 d/n=1 d/s/ d/s/g=0"},
 		"the directory itself":   {"", "mv d e", "d", "d/ d/f=0 d/s/ d/s/g=0"},
 	}, func(t *testing.T, c history) {
 		p := newProject(t, "write d/f 0; write d/s/g 0")
 		p.stage(c.before)
 		p.checkpoint("saved")
-		p.stage(c.after)
+		if p.stage(c.after); c.after == "" {
+			p.discard()
+		}
 		view := p.view().String()
 		p.restore("saved", c.path)
 		p.wantView(c.want)

@@ -84,7 +84,8 @@ func (sv *Survey) withSlotsOf(saved *Survey, sc Scope, spared func(*Item) bool) 
 		}
 		saved.otherEnds(it, moves, add)
 		for above := range relpath.Above(it.Path) {
-			if dir := saved.ByPath[above]; dir != nil && dir.Node != nil && (dir.Moved() || dir.Node.Origin == "") {
+			// What took the place of a deleted directory stays out: it would mask the path's neighbours.
+			if dir := saved.ByPath[above]; dir.bringsDir() && !dir.remakesDir() {
 				add(dir)
 			}
 		}
