@@ -135,6 +135,8 @@ type GitState struct {
 	Changed []string
 	// Positions maps a work tree to its Position at the session's first change there.
 	Positions map[string]string
+	// Published has, for each real branch, the commits that Session.Publish has put it at.
+	Published map[string][]string
 
 	// Branch is set for a branch session, with its State, in place of all the rest.
 	Branch      Branch

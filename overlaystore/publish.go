@@ -112,7 +112,7 @@ func (sv *survey) planPublish(ctx context.Context, options PublishOptions, dryRu
 	if result.PublishPlan, err = publisher.PreparePublish(ctx, state, request); err != nil {
 		return result, err
 	}
-	result.Digest = fmt.Sprintf("%x", sha256.Sum256([]byte(options.Branch+"\x00"+result.Tip)))
+	result.Digest = fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(options.Branch+"\x00"+result.Tip)))
 	if expected := options.Expect; expected != "" && expected != result.Digest && expected != plan.Digest(outcomes, sv.git.Digest) {
 		return result, newError(ErrConflict,
 			fmt.Sprintf("Review them again; `stagefs commit --branch %q --dry-run` gives their digest.", options.Branch),

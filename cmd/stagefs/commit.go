@@ -82,6 +82,12 @@ func commitArgs(params control.CommitParams, patch bool) (args []string) {
 		}
 	}
 	slices.Sort(args)
+	if params.Branch != "" {
+		args = append(args, "--branch", hint.Word(params.Branch))
+	}
+	if params.Message != "" {
+		args = append(args, "--message="+hint.Word(params.Message))
+	}
 	if params.Check != "" {
 		args = append(args, "--check="+hint.Word(params.Check))
 	}

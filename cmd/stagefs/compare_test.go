@@ -31,3 +31,12 @@ func TestCompareTurnsOneViewIntoTheOther(t *testing.T) {
 	p.shExit(2, `stagefs call session.compare '{"from": "a"}'`)
 	wantContains(t, p.stagedExit(4, `stagefs compare default default`).stderr, "not permitted inside a run")
 }
+
+func TestCompareAcrossBases(t *testing.T) {
+	p := newGitProject(t, gitFirst)
+	p.sh(`stagefs session new early --from main; echo newer > c; git add c; git commit -qm newer; stagefs session new late --from main; echo wip >> b`)
+	p.stagedIn("late", `echo late >> a; git commit -qam late`)
+	p.stagefs("-s", "late", "commit")
+	wantEqual(t, "two branch sessions", p.sh(`stagefs compare early late --name-only`), "a\nc\n")
+	wantEqual(t, "with a live one", p.sh(`stagefs compare late default | grep '^[-+][a-z]'`), "-late\n+wip\n")
+}

@@ -37,6 +37,27 @@ func TestASessionsCommitsGoToABranchAgainAndAgain(t *testing.T) {
 	wantEqual(t, "a plain commit after all that", p.sh(`stagefs commit --branch feat >&2; stagefs commit >&2; git log --format=%s | xargs`), "amended one first\n")
 }
 
+func TestAPlainCommitGoesOnFromTheBranchThatTheSessionMoved(t *testing.T) {
+	p := newGitProject(t, gitFirst)
+	p.staged(`git switch -qc feat; git commit -q --allow-empty -m one`)
+	p.stagefs("commit", "--branch", "feat")
+	p.staged(`git commit -q --allow-empty -m two`)
+	p.stagefs("commit")
+	wantEqual(t, "the branch", p.sh(branchLog+`; git for-each-ref refs/stagefs`), "two one first\n")
+}
+
+func TestABranchSessionsOtherBranchNotesAndCaches(t *testing.T) {
+	p := newGitProject(t, gitFirst+"echo node_modules > .git/info/exclude")
+	p.sh(`stagefs session new task --from main`)
+	p.stagedIn("task", `mkdir -p node_modules/.cache; touch yarn.lock node_modules/{p,.cache/x}; git add .; git commit -qm lock`)
+	wantEqual(t, "changes", p.changes("-s", "task", "--all"), "added node_modules/p, added yarn.lock")
+
+	refusal := p.shExit(3, `stagefs -s task commit --branch feat --expect other`).stderr
+	_, digest, _ := strings.Cut(strings.TrimSpace(p.sh(hintFor(t, "--dry-run", refusal))), "Digest: ")
+	wantContains(t, p.stagefs("-s", "task", "commit", "--branch", "feat", "--expect", digest), `The lock file "yarn.lock"`, "`yarn install`")
+	wantEqual(t, "the branch", p.sh(branchLog), "lock first\n")
+}
+
 func TestWhatABranchOfTheSessionsCommitsRefuses(t *testing.T) {
 	p := newGitProject(t, gitFirst+"git branch theirs")
 	refuses := func(status int, arguments, why string) {

@@ -57,3 +57,14 @@ func TestReviewLandsGitStateAloneOrLeavesIt(t *testing.T) {
 	s.press("y", "Fast-forwarded")
 	wantEqual(t, "the commits", p.sh(`git log --format=%s; git status -s`), "Change g\nChange f\nfirst\n")
 }
+
+func TestReviewShowsABranchSessionsCommits(t *testing.T) {
+	p := newGitProject(t, gitFirst)
+	p.sh(`stagefs session new default --from main --branch task`)
+	p.staged(`echo agent >> a; git commit -qam 'Extend a'`)
+	s := startReview(p)
+	s.press("", "+ 1 git commit")
+	s.press("L j", "Author: test", "+ agent")
+	s.press("a c y", `Created the branch "task"`)
+	wantEqual(t, "the branch", p.sh(`git log --format=%s task; git status -s`), "Extend a\nfirst\n")
+}

@@ -27,7 +27,8 @@ func noteLeftovers(ctx context.Context, session *overlaystore.Session, dryRun, c
 	}
 	var staged []string
 	for _, change := range status.Changes {
-		if change.Ignored && !change.Guarded && !(dryRun && takes(commit.Paths, change)) {
+		wouldLand := dryRun && takes(commit.Paths, change)
+		if change.Ignored && !change.Guarded && !wouldLand {
 			staged = append(staged, change.Path)
 		}
 	}

@@ -31,6 +31,10 @@ func (p *planner) judgeRefs(ctx context.Context) (verdicts, error) {
 			continue
 		}
 		isTag, isBranch := strings.HasPrefix(name, tagPrefix), strings.HasPrefix(name, repo.BranchPrefix)
+		// The session's own move of a real branch is no move of the owner's.
+		if isBranch && slices.Contains(p.state.Published[strings.TrimPrefix(name, repo.BranchPrefix)], now) {
+			base = now
+		}
 		var ahead, behind bool
 		if now != "" && !isTag {
 			common, err := p.git().Line(ctx, "merge-base", view, now)

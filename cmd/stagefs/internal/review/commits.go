@@ -79,6 +79,8 @@ func (commitSeries) press(m *model, key string, _ *entry) tea.Cmd {
 	case !m.status.GitPending:
 	case key == "a" || key == "A":
 		m.acceptEverything()
+	case key == "s" && m.status.Branch != nil:
+		m.notice = "In a branch session the commits land with any commit"
 	case key == "s":
 		m.leaveGit, m.gitAccepted = true, false
 	case key == "d" || key == "D":
