@@ -302,3 +302,20 @@ func TestALongOperationBlocksNoOtherSession(t *testing.T) {
 	p.wantRefusal(cancelDiscard(), context.Canceled)
 	p.wantChanges("added large")
 }
+
+func TestADiscardIsUndoneWhileAnotherSessionCommits(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, "")
+	other := p.in("other")
+	p.stage("write f committed")
+	other.stage("write g discarded")
+	other.discard()
+	p.failPoint = onHit("built", 1, func() error {
+		ctx, cancel := context.WithTimeout(p.ctx, time.Minute)
+		defer cancel()
+		_, err := other.session.Undo(ctx)
+		return err
+	})
+	p.commit()
+	other.wantChanges("added g")
+}

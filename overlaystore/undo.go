@@ -21,11 +21,18 @@ type undoing struct {
 
 // Undo takes back the session's last commit, discard, sync or restore that has not been taken back.
 func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
-	err = s.operateOnRealTree(ctx, func() (err error) {
-		if err := s.store.recoverInterrupted(ctx); err != nil {
-			return err
-		}
+	err = s.operate(ctx, s.unlessHeld(func() (err error) {
 		u := undoing{entry: s.newest(func(r *historyRecord) bool { return r.Kind != kindCheckpoint })}
+		// Only the undo of a commit waits for the commits of other sessions.
+		if u.entry == nil || u.entry.Kind == kindCommit {
+			if err := s.store.realTreeTurn.take(ctx); err != nil {
+				return err
+			}
+			defer s.store.realTreeTurn.end()
+			if err := s.store.recoverInterrupted(ctx); err != nil {
+				return err
+			}
+		}
 		if u.entry == nil {
 			return newError(ErrNotFound, "", "the session %q has nothing to undo", s.name)
 		}
@@ -50,7 +57,7 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 		}
 		result = u.result
 		return err
-	})
+	}))
 	if err == nil {
 		s.afterChange(ctx)
 	}
