@@ -25,7 +25,7 @@ func (s *Session) Discard(ctx context.Context, selection Selection) ([]string, e
 		return selection.Ignored && it.Class != plan.Ignored || it.IsTouch()
 	}
 	chosen := func(it *plan.Item) bool { return sc.Covers(it) && !spared(it) }
-	r := rewrite{kind: kindDiscard, takesBack: true}
+	r := rewrite{kind: kindDiscard, takesBack: true, named: sc.Named}
 	err := s.rewriteFrozen(ctx, func(sv *survey, it *plan.Item) bool { return listed(sv, it) || chosen(it) }, func(sv *survey) error {
 		if err := sv.checkKnown(selection.Paths); err != nil {
 			return err

@@ -45,7 +45,7 @@ func (s *Session) Restore(ctx context.Context, idOrName string, paths []string) 
 		}
 		s.sealCopies(ctx, r.next)
 		r.state.Positions = withPositions(r.state.Positions, checkpoint.Positions)
-		r.takesBack = !sc.Whole
+		r.takesBack, r.named = !sc.Whole, sc.Named
 		if r.state.TakenBack, err = s.store.joinTakenBack(r.state.TakenBack, checkpoint.TakenBack); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"stagefs/overlaystore/internal/bundle"
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
+	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/view"
 )
 
@@ -20,6 +21,8 @@ type rewrite struct {
 	state view.State
 	// takesBack says that the owner rejects what it replaces, so that git commits must not bring it in.
 	takesBack bool
+	// named has the paths that the owner gave. Ignored files are taken back only by name.
+	named relpath.Set
 	// shown, if set, takes the place of paths: a branch session does not compare with what lies under it.
 	shown []string
 	// paths are those that it changes; set by apply.
@@ -64,7 +67,7 @@ func (r *rewrite) apply(ctx context.Context, sv *survey) error {
 	}
 	if r.takesBack && s.branch == nil {
 		var err error
-		if r.state.TakenBack, err = s.store.noteTakenBack(r.state.TakenBack, sv, after); err != nil {
+		if r.state.TakenBack, err = s.store.noteTakenBack(r.state.TakenBack, sv, after, r.named); err != nil {
 			return err
 		}
 	}

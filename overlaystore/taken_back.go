@@ -49,14 +49,16 @@ func hasGitState(sv *plan.Survey) bool {
 }
 
 // noteTakenBack adds to a list how the files of one survey, which are sealed, differ in the next.
-func (s *Store) noteTakenBack(list bodies.Hash, before, after *survey) (bodies.Hash, error) {
+func (s *Store) noteTakenBack(list bodies.Hash, before, after *survey, named relpath.Set) (bodies.Hash, error) {
 	if !hasGitState(after.Survey) {
 		return list, nil
 	}
 	var changes []takenBackChange
 	noted := relpath.Set{}
 	for _, it := range slices.Concat(before.Differences(after.Layer), after.Differences(before.Layer)) {
-		if noted[it.Path] || relpath.InGit(it.Path) || it.Class == plan.Ignored || it.Lost != "" {
+		// Clearing out ignored files rejects nothing, and there may be very many.
+		onlyCleared := it.Class == plan.Ignored && !named[it.Path] && (!named.Covers(it.Path) || !after.inNewWorkTree(it.Path))
+		if noted[it.Path] || relpath.InGit(it.Path) || onlyCleared || it.Lost != "" {
 			continue
 		}
 		noted[it.Path] = true
@@ -70,6 +72,16 @@ func (s *Store) noteTakenBack(list bodies.Hash, before, after *survey) (bodies.H
 		}
 	}
 	return s.addTakenBack(list, changes)
+}
+
+// inNewWorkTree reports whether a path lies below a .git that the session has made.
+func (sv *survey) inNewWorkTree(path string) bool {
+	for above := range relpath.Above(path) {
+		if it := sv.ByPath[relpath.Join(above, ".git")]; it != nil && it.Kind == Added {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Store) addTakenBack(list bodies.Hash, changes []takenBackChange) (bodies.Hash, error) {

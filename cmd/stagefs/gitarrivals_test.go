@@ -116,3 +116,48 @@ func TestGitIndexDoesNotBringWhatWasTakenBack(t *testing.T) {
 	wantContains(t, p.stagefs("commit"), "Left out of the index what was taken back: a, new.")
 	wantEqual(t, "the real repository", p.sh(gitSoundLog), "first\nM  b\n")
 }
+
+func TestGitTakenBackIsFoundHoweverItWasCommitted(t *testing.T) {
+	const (
+		onFeat = gitFirst + "git switch -qc feat; echo BAD >> a; echo good >> b; git commit -qam feat; git switch -q main\n"
+		inTask = "git worktree add -q -b task .agents/task; cd .agents/task; mkdir d; save d/n BAD"
+	)
+	for name, c := range map[string]struct{ setup, session, owner, named string }{
+		"by a fast-forward to a known branch": {onFeat, "git merge -q feat", "stagefs discard a", "a"},
+		"by a merge of a known branch":        {onFeat, "save c; git merge -q --no-edit feat", "stagefs discard a", "a"},
+		"by such a merge on a new branch":     {onFeat, "git switch -qc new; save c; git merge -q --no-edit feat", "stagefs discard a", "a"},
+		"under a new name":                    {gitFirst, "save a BAD", "stagefs discard a; stagefs run -- sh -c 'git mv a z; git commit -qm move'", "z"},
+		"in a new ignored worktree":           {gitIgnoringAgents, inTask, "stagefs discard .agents/task/d", ".agents/task/d/n"},
+		"as an ignored file": {
+			gitIgnoringAgents, "mkdir .agents; echo BAD > .agents/key; git add -f .agents; git commit -qm key; git rm -q --cached .agents/key; git commit -qm gone",
+			"stagefs discard .agents/key", ".agents/key",
+		},
+		"as a submodule's move":    {gitWithSubmodule, "git mv lib moved; git commit -qm move", "stagefs discard moved", "moved"},
+		"as a submodule's removal": {gitWithSubmodule, "git rm -q lib; git commit -qm gone", "stagefs discard lib", "lib"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newGitProject(t, c.setup)
+			p.staged(gitSave + c.session)
+			p.stagefs("commit", "--dry-run")
+			p.sh(c.owner)
+			wantContains(t, p.shExit(3, "stagefs commit").stderr, "  "+c.named+"   taken back, but ")
+		})
+	}
+}
+
+func TestGitBranchLandsAfterItsIgnoredWorktreeIsClearedAway(t *testing.T) {
+	p := newGitProject(t, gitIgnoringAgents)
+	p.staged(gitSave + "git worktree add -q -b task .agents/task; cd .agents/task; save c")
+	wantContains(t, p.stagefs("status"), ".agents/task/c   only on branch task, in a new worktree")
+	p.sh("stagefs discard .agents; stagefs commit")
+	wantEqual(t, "the branch", p.sh("git log -1 --format=%s task;"+gitSound), "c\n")
+}
+
+func TestGitIndexDoesNotBringWhatWasTakenBackUnderANewName(t *testing.T) {
+	p := newGitProject(t, gitFirst)
+	p.staged("echo BAD >> a; git add a")
+	p.stagefs("discard", "a")
+	p.staged("git mv a z")
+	wantContains(t, p.stagefs("commit"), "Left out of the index what was taken back: z.")
+	p.shExit(1, "git grep --cached BAD")
+}

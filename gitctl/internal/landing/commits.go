@@ -97,7 +97,8 @@ type newCommit struct {
 
 // newHistory is the commits that arrive in one repository.
 type newHistory struct {
-	lines []*line
+	// lines has those with a new commit at their tip; the others only move to a known one.
+	lines, toKnown []*line
 	// commits is sorted newest first.
 	commits []*newCommit
 	byID    map[string]*newCommit
@@ -127,6 +128,7 @@ func (s *survey) historyOf(ctx context.Context, lines []*line, known []string) (
 		commit := &newCommit{id: ids[0], parents: ids[1:]}
 		h.commits, h.byID[commit.id], position[commit.id] = append(h.commits, commit), commit, i
 	}
+	h.toKnown = slices.DeleteFunc(slices.Clone(h.lines), func(l *line) bool { return h.byID[l.tip] != nil })
 	h.lines = slices.DeleteFunc(h.lines, func(l *line) bool { return h.byID[l.tip] == nil })
 
 	// A commit on several lines goes under a branch of the owner's, else under the one that had it first.

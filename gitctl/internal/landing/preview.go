@@ -78,6 +78,16 @@ func (v preview) add(ctx context.Context, s *survey) error {
 			to.Commits = append(to.Commits, p.arriving(commit))
 		}
 	}
+	for _, l := range h.toKnown {
+		takenBack, err := s.findTakenBack(ctx, h, l, nil)
+		if err != nil {
+			return err
+		}
+		if takenBack != nil {
+			to := v.of(s.nameOf(l.listedIn))
+			to.TakenBack = append(to.TakenBack, takenBack...)
+		}
+	}
 	for _, l := range h.lines {
 		to := v.of(s.nameOf(l.listedIn))
 		net, err := s.netChanges(ctx, h, l)

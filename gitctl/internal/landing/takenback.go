@@ -6,6 +6,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"stagefs/gitctl/internal/intent"
 	"stagefs/gitctl/internal/repo"
@@ -34,9 +35,20 @@ func (s *survey) takenBackAt(name string) []overlaystore.TakenBack {
 // findTakenBack names the paths in which a line of history holds what the owner took back. An edit
 // that a later commit reverses is not held. A new file is, since its content arrives all the same.
 func (s *survey) findTakenBack(ctx context.Context, h *newHistory, l *line, net map[string]treeChange) ([]overlaystore.Failure, error) {
+	if len(s.state.TakenBack) == 0 {
+		return nil, nil
+	}
+	net, err := s.withMerged(ctx, h, l, net)
+	if err != nil {
+		return nil, err
+	}
+	oldNames, err := s.deletedVersions(net, h.commits)
+	if err != nil {
+		return nil, err
+	}
 	var found []overlaystore.Failure
 	for _, name := range slices.Sorted(maps.Keys(net)) {
-		held, err := s.holdsTakenBack(ctx, net[name])
+		held, err := s.holdsUnderEitherName(ctx, net[name], oldNames)
 		if err != nil {
 			return nil, err
 		}
@@ -65,6 +77,67 @@ func (s *survey) findTakenBack(ctx context.Context, h *newHistory, l *line, net 
 	return found, nil
 }
 
+// withMerged adds to a line's own changes those that it takes over from commits which the real
+// repository has already, on another branch.
+func (s *survey) withMerged(ctx context.Context, h *newHistory, l *line, net map[string]treeChange) (map[string]treeChange, error) {
+	from := s.base.refs[l.ref]
+	if from == "" && l.checkedOut && h.byID[l.tip] != nil {
+		from = l.listedIn.base.Commit
+	}
+	if from == "" || l.branch() == "" || s.realRefs[l.ref] == l.tip {
+		return net, nil
+	}
+	// The owner may have rewritten and pruned it.
+	if gone, err := repo.Missing(ctx, s.git(), []string{from}); gone != nil || err != nil {
+		return net, err
+	}
+	all, err := s.treeChanges(ctx, l.dir, from, l.tip)
+	if err == nil {
+		maps.Copy(all, net)
+	}
+	return all, err
+}
+
+// deletedVersions finds the deletions among the changes at whose path something was taken back, and
+// maps the blobs that such a path has had to them. `git mv` carries one to another name, whatever
+// the file holds by then.
+func (s *survey) deletedVersions(changes map[string]treeChange, commits []*newCommit) (map[string]treeChange, error) {
+	deleted, byBlob := map[string]treeChange{}, map[string]treeChange{}
+	for name, change := range changes {
+		if change.after.ID != "" {
+			continue
+		}
+		for _, taken := range s.takenBackAt(name) {
+			dropped, err := s.versionContent(taken.Dropped)
+			if err != nil {
+				return nil, err
+			}
+			if deleted[name] = change; dropped.text != nil {
+				byBlob[s.format.ObjectID("blob", dropped.text)] = change
+			}
+		}
+	}
+	for _, commit := range commits {
+		for _, change := range commit.changes {
+			if deletion, found := deleted[change.path]; found && change.after.ID != "" {
+				byBlob[change.after.ID] = deletion
+			}
+		}
+	}
+	return byBlob, nil
+}
+
+// holdsUnderEitherName is holdsTakenBack, which also follows a new file to its old name.
+func (s *survey) holdsUnderEitherName(ctx context.Context, change treeChange, deletions map[string]treeChange) (bool, error) {
+	held, err := s.holdsTakenBack(ctx, change)
+	old, renamed := deletions[change.after.ID]
+	if held || err != nil || !renamed || change.before.ID != "" {
+		return held, err
+	}
+	change.before = old.before
+	return s.holdsAny(ctx, change, s.takenBackAt(old.path))
+}
+
 // versions are the sides by which a committed change is judged.
 type versions struct {
 	// start and committed are the path before and after the commits; inView is its file now.
@@ -75,8 +148,22 @@ type versions struct {
 
 // holdsTakenBack reports whether a change has something that the owner took back, and that the view
 // does not show again.
-func (s *survey) holdsTakenBack(ctx context.Context, change treeChange) (held bool, err error) {
-	all := s.takenBackAt(change.path)
+func (s *survey) holdsTakenBack(ctx context.Context, change treeChange) (bool, error) {
+	was, is := change.before.Mode == repo.ModeSubmodule, change.after.Mode == repo.ModeSubmodule
+	if was != is && s.inView().HasDir(change.path) != is && s.tookBackAround(change.path) {
+		return true, nil
+	}
+	return s.holdsAny(ctx, change, s.takenBackAt(change.path))
+}
+
+// tookBackAround reports whether the owner took back anything in a directory, or a move of it.
+func (s *survey) tookBackAround(dir string) bool {
+	return s.takenBackAt(dir) != nil || slices.ContainsFunc(s.state.TakenBack, func(taken overlaystore.TakenBack) bool {
+		return strings.HasPrefix(taken.Path+"/", dir+"/")
+	})
+}
+
+func (s *survey) holdsAny(ctx context.Context, change treeChange, all []overlaystore.TakenBack) (held bool, err error) {
 	if all == nil || change.after.Mode == repo.ModeSubmodule {
 		return false, nil
 	}
@@ -154,6 +241,15 @@ func (p *planner) withoutTakenBack(ctx context.Context, w *worktree, changes []i
 		}
 		return repo.Entry{Mode: entries[0].Mode, ID: entries[0].ID}
 	}
+	byPath := map[string]treeChange{}
+	for _, change := range changes {
+		name := path.Join(w.dir, string(change.Path))
+		byPath[name] = treeChange{path: name, before: single(change.Old), after: single(change.New)}
+	}
+	oldNames, err := p.deletedVersions(byPath, nil)
+	if err != nil {
+		return nil, err
+	}
 	var kept []intent.IndexChange
 	var leftOut []string
 	for _, change := range changes {
@@ -163,7 +259,7 @@ func (p *planner) withoutTakenBack(ctx context.Context, w *worktree, changes []i
 		} else if changed {
 			withoutAdd = []intent.Entry{{Mode: inHead.after.Mode, ID: inHead.after.ID}}
 		}
-		held, err := p.holdsTakenBack(ctx, treeChange{path: name, before: single(withoutAdd), after: single(change.New)})
+		held, err := p.holdsUnderEitherName(ctx, treeChange{path: name, before: single(withoutAdd), after: single(change.New)}, oldNames)
 		if err != nil {
 			return nil, err
 		}

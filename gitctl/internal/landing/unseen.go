@@ -73,6 +73,9 @@ func (f unseenFinder) whyUnseen(ctx context.Context, first treeChange) (string, 
 	case net.after.Mode == repo.ModeSubmodule || net.before.Mode == repo.ModeSubmodule:
 		return "a submodule that is set to another commit", nil
 	}
+	if slices.ContainsFunc(f.made, func(w *worktree) bool { return w.dir == f.line.dir }) {
+		return "only on " + f.line.title() + ", in a new worktree", nil
+	}
 	// The owner may have edited the file again since it was committed.
 	inReal := f.realContent(first.path)
 	untouched, err := f.matches(ctx, inReal, net.before)
