@@ -27,6 +27,7 @@ type AgentParams struct {
 	Allow     []Path   `json:"allow,omitempty"`
 	Hide      []string `json:"hide,omitempty"`
 	NoNetwork *bool    `json:"no_network,omitempty"`
+	Reach
 
 	// Answer keeps no change. Only takes the turn back if it changed anything else.
 	Answer *bool  `json:"answer,omitempty"`
@@ -95,6 +96,8 @@ type AgentResult struct {
 	// Check is the command that passed, if one ran.
 	Check  string        `json:"check,omitempty"`
 	Commit *CommitResult `json:"commit,omitempty"`
+	// Network is set if the agent has a proxy or ports.
+	Network *Network `json:"network,omitempty"`
 	AgentUsage
 }
 

@@ -11,7 +11,7 @@ type Command struct {
 	Argv    []string `json:"argv,omitempty"`
 	// Cwd is relative to the workspace.
 	Cwd Path `json:"cwd,omitempty"`
-	// Env is added to the connection's environment.
+	// Env is added to the connection's environment. It has no say in the policy, as PassEnv has.
 	Env map[string]string `json:"env,omitempty"`
 
 	// These are the flags of run. The settings fill in what is left out.
@@ -19,6 +19,8 @@ type Command struct {
 	Allow     []Path   `json:"allow,omitempty"`
 	Hide      []string `json:"hide,omitempty"`
 	NoNetwork *bool    `json:"no_network,omitempty"`
+	PassEnv   []Path   `json:"pass_env,omitempty"`
+	Reach
 }
 
 // ExecParams are the parameters of exec.run.
@@ -43,6 +45,8 @@ type ExecResult struct {
 	TimedOut  bool `json:"timed_out"`
 	// Checkpoint restores the session to what it was before the command.
 	Checkpoint uint64 `json:"checkpoint"`
+	// Network is set if the command has a proxy or ports.
+	Network *Network `json:"network,omitempty"`
 }
 
 // Exec calls exec.run.
@@ -67,6 +71,8 @@ type Exit struct {
 	ID       json.RawMessage `json:"id"`
 	PTYID    uint64          `json:"pty_id,omitempty"`
 	ExitCode int             `json:"exit_code"`
+	// Network is set if the command has a proxy or ports.
+	Network *Network `json:"network,omitempty"`
 }
 
 // EventType implements EventBody.
@@ -86,6 +92,8 @@ type OpenPTYParams struct {
 type PTY struct {
 	PTYID      uint64 `json:"pty_id"`
 	Checkpoint uint64 `json:"checkpoint"`
+	// Network is set if the command has a proxy or ports.
+	Network *Network `json:"network,omitempty"`
 }
 
 // OpenPTY calls pty.open.

@@ -62,6 +62,10 @@ type PublishedPort struct {
 	Address string `json:"address"`
 }
 
+func (p PublishedPort) String() string {
+	return fmt.Sprintf("port %d of the run is at http://%s", p.Inside, p.Address)
+}
+
 // Refusal counts the times that the proxy has refused one destination. Each time, it is also an event.
 type Refusal struct {
 	Host string `json:"host"`

@@ -19,6 +19,11 @@ type BeginRunParams struct {
 	Hide []string `json:"hide,omitempty"`
 	// HideUntracked comes before Hide, and passes over tracked files.
 	HideUntracked []string `json:"hide_untracked,omitempty"`
+	// Policy asks for Run.Policy: that of the command Argv, for a caller whose environment is Env. It
+	// overrules Owner if that would let the command get around it.
+	Policy *PolicyParams `json:"policy,omitempty"`
+	Argv   []Path        `json:"argv,omitempty"`
+	Env    []Path        `json:"env,omitempty"`
 }
 
 // Run is what a sandbox needs to start a command in a session's view.
@@ -36,6 +41,11 @@ type Run struct {
 	OtherRuns int `json:"other_runs"`
 	// Checkpoint restores the session to what it was before the run.
 	Checkpoint uint64 `json:"checkpoint"`
+	// Owner says that Socket is the owner's.
+	Owner bool `json:"owner"`
+	// Policy is set if it was asked for, and Network if that has a proxy or ports.
+	Policy  *Policy  `json:"policy,omitempty"`
+	Network *Network `json:"network,omitempty"`
 }
 
 // BeginRun calls run.begin. The run lasts until EndRun or Close; a connection has one at a time.
@@ -49,8 +59,19 @@ type EndRunParams struct {
 	Keep bool `json:"keep,omitempty"`
 }
 
+// RunReport is the result of run.end.
+type RunReport struct {
+	// Network is set if the run had a proxy or ports.
+	Network *Network `json:"network,omitempty"`
+}
+
 // EndRun calls run.end.
 func (c *Client) EndRun(ctx context.Context, params EndRunParams) error {
-	_, err := call[None](ctx, c, "run.end", params)
+	_, err := c.EndRunWithReport(ctx, params)
 	return err
+}
+
+// EndRunWithReport calls run.end.
+func (c *Client) EndRunWithReport(ctx context.Context, params EndRunParams) (RunReport, error) {
+	return call[RunReport](ctx, c, "run.end", params)
 }

@@ -19,11 +19,12 @@ import (
 
 // turnOptions are the flags that agent and agent resume share.
 type turnOptions struct {
-	params                           control.AgentParams
-	fresh, answer, commit, noNetwork bool
-	program, selection, diagnostic   string
-	only, env, allow, attach, skills []string
-	timeout, checkTimeout            time.Duration
+	params                         control.AgentParams
+	fresh, answer, commit          bool
+	policy                         policyFlags
+	program, selection, diagnostic string
+	only, attach, skills           []string
+	timeout, checkTimeout          time.Duration
 }
 
 func (o *turnOptions) addFlags(command *cobra.Command) {
@@ -38,10 +39,7 @@ func (o *turnOptions) addFlags(command *cobra.Command) {
 	flags.StringVar(&o.diagnostic, "diagnostic", "", "the `MESSAGE` that a tool reported at the selection")
 	flags.StringArrayVar(&o.attach, "attach", nil, "give the agent this `FILE` or image as data (repeatable)")
 	flags.StringArrayVar(&o.skills, "skill", nil, "give the agent the instructions in `FILE` (repeatable)")
-	flags.StringArrayVar(&o.env, "env", nil, "also pass the variable `NAME[=VALUE]` (repeatable)")
-	flags.StringArrayVar(&o.allow, "allow", nil, "leave `PATH` writable (repeatable)")
-	flags.StringArrayVar(&o.params.Hide, "hide", nil, "also hide what matches `GLOB` (repeatable)")
-	flags.BoolVar(&o.noNetwork, "no-network", false, "leave only a private loopback")
+	o.policy.add(command, true)
 	flags.DurationVar(&o.timeout, "timeout", 0, "end the agent after this `TIME` (default 30m)")
 	flags.DurationVar(&o.checkTimeout, "check-timeout", 0, "end the check after this `TIME` (default 10m)")
 }
@@ -65,14 +63,13 @@ func (a *app) prepareTurn(command *cobra.Command, o *turnOptions) (t *target, pa
 		return nil
 	}
 	params.Session, params.Env, params.Command = t.session, environment(), t.program(o.program)
-	params.Answer, params.Commit, params.NoNetwork = ifGiven("answer", o.answer), ifGiven("commit", o.commit), ifGiven("no-network", o.noNetwork)
+	params.Answer, params.Commit = ifGiven("answer", o.answer), ifGiven("commit", o.commit)
 	params.TimeoutMS, params.CheckTimeoutMS = o.timeout.Milliseconds(), o.checkTimeout.Milliseconds()
-	for _, entry := range o.env {
-		params.PassEnv = append(params.PassEnv, control.Path(entry))
+	asked, err := o.policy.params(t)
+	if err != nil {
+		return nil, params, err
 	}
-	for _, path := range o.allow {
-		params.Allow = append(params.Allow, control.Path(t.atProjectPath(t.place.Absolute(path))))
-	}
+	params.Allow, params.Hide, params.NoNetwork, params.PassEnv, params.Reach = asked.Allow, asked.Hide, asked.NoNetwork, asked.PassEnv, asked.Reach
 	if params.Only, err = t.paths(o.only); err != nil {
 		return nil, params, err
 	}
@@ -88,13 +85,13 @@ func (o *turnOptions) validate(command *cobra.Command) error {
 			return fmt.Errorf("--%s needs a positive time, such as 10m", flag)
 		}
 	}
-	for flag, values := range map[string][]string{"only": o.only, "env": o.env, "allow": o.allow, "attach": o.attach, "skill": o.skills} {
+	for flag, values := range map[string][]string{"only": o.only, "attach": o.attach, "skill": o.skills} {
 		if slices.Contains(values, "") {
 			return fmt.Errorf("--%s needs a value that is not empty", flag)
 		}
 	}
 	// JSON would replace the bad bytes.
-	for _, word := range slices.Concat(o.params.Args, o.params.Hide, []string{o.params.Check}) {
+	for _, word := range slices.Concat(o.params.Args, []string{o.params.Check}) {
 		if !utf8.ValidString(word) {
 			return fmt.Errorf("%q is not UTF-8", word)
 		}

@@ -34,6 +34,9 @@ func (a *app) finish(err error) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
+	if stopped, ok := errors.AsType[*interruption](err); ok && stopped.failure == nil {
+		return stopped.resend()
+	}
 	failure := explain(err)
 	if a.json {
 		failure.Remedy = a.reader().Complete(failure.Remedy)

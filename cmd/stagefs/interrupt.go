@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -24,12 +25,19 @@ func mayTakeLong(method string) bool {
 
 // interruption is the error of a call that a signal has stopped.
 type interruption struct {
-	signal  syscall.Signal
+	signal syscall.Signal
+	// failure is nil if there is nothing to say.
 	failure *control.Error
 }
 
-func (i *interruption) Error() string { return i.failure.Message }
-func (i *interruption) Unwrap() error { return i.failure }
+func (i *interruption) Error() string { return i.Unwrap().Error() }
+
+func (i *interruption) Unwrap() error {
+	if i.failure == nil {
+		return context.Canceled
+	}
+	return i.failure
+}
 
 func interrupted(by os.Signal, message, remedy string) error {
 	return &interruption{by.(syscall.Signal), control.NewError(control.Cancelled, message, remedy)}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -18,10 +18,10 @@ import (
 
 // runOptions are the flags that run and shell share.
 type runOptions struct {
-	fresh, keep, confine, noNetwork bool
-	allow, hide                     []string
-	isShell                         bool
-	from, branch                    string
+	fresh, keep  bool
+	policy       policyFlags
+	isShell      bool
+	from, branch string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
 }
@@ -32,13 +32,8 @@ func (o *runOptions) addFlags(command *cobra.Command) {
 	flags.BoolVar(&o.fresh, "new", false, "make a fresh session, and print its name")
 	addFromFlags(command, &o.from, &o.branch)
 	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
-	flags.BoolVar(&o.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
-	flags.StringArrayVar(&o.allow, "allow", nil, "confine, but leave `PATH` writable (repeatable)")
-	flags.StringArrayVar(&o.hide, "hide", nil, "keep untracked paths that match `GLOB` out of the view, as in .gitignore (repeatable)")
-	flags.BoolVar(&o.noNetwork, "no-network", false, "leave only a private loopback")
+	o.policy.add(command, false)
 }
-
-func (o *runOptions) confined() bool { return o.confine || len(o.allow) > 0 }
 
 func (a *app) runCommand() *cobra.Command {
 	var options runOptions
@@ -51,7 +46,7 @@ The terminal, signals and the exit status pass through. Processes that outlive
 the command are ended, unless --keep is given. Without --confine, everything
 outside the project is as writable as ever.`,
 		Example: `  stagefs run -- npm install
-  stagefs run --new --confine -- claude
+  stagefs run --new --confine --hide-secrets --net @npm -- claude
   stagefs -s retry run --from main -- claude`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -70,9 +65,6 @@ outside the project is as writable as ever.`,
 
 // runInView completes spec from the options and the daemon's answer, and runs it.
 func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Spec) error {
-	if slices.Contains(options.allow, "") {
-		return control.NewError(control.Invalid, "--allow needs a value that is not empty", "")
-	}
 	var stagedPart string
 	a.dir, stagedPart = splitAtExisting(a.dir)
 	target, err := a.connect(ctx)
@@ -83,29 +75,32 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	if err := a.applySettings(ctx, target, &options); err != nil {
 		return err
 	}
-	// The owner's socket can commit, read what is hidden, and run commands that are not confined.
-	spec.HidesPaths = len(options.hide) > 0
-	if spec.Owner = spec.Owner && !options.confined() && !spec.HidesPaths; spec.Owner {
-		spec.ReadOnly = nil // it is there to keep a shell's files in sight of a confined one
+	asked, err := options.policy.params(target)
+	if err != nil {
+		return err
 	}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Attach = os.Stdin, a.stdout, a.stderr, sandbox.Foreground
-	spec.Keep, spec.Confine, spec.NoNetwork = options.keep, options.confined(), options.noNetwork
+	spec.Keep = options.keep
 	spec.Workspace, spec.Dir = target.place.Root, target.atProjectPath(filepath.Join(target.place.Dir, stagedPart))
-	for _, path := range options.allow {
-		spec.Allow = append(spec.Allow, target.atProjectPath(target.place.Absolute(path)))
-	}
 	if target.Offers.Restricted {
+		if spec, err = spec.Asking(asked); err != nil {
+			return err
+		}
 		return a.runInsideRun(ctx, target, options, spec)
 	}
 
-	run, err := a.beginRun(ctx, target, options, spec)
+	run, err := a.beginRun(ctx, target, options, asked, spec)
 	if err != nil {
 		return err
+	}
+	spec = spec.Under(*run.Policy)
+	if spec.Env, spec.Owner = nil, run.Owner; spec.Owner {
+		spec.ReadOnly = nil // it is there to keep a shell's files in sight of a confined one
 	}
 	spec.Session, spec.Mount, spec.Socket = run.Session, string(run.Mount), string(run.Socket)
 	spec.Hidden, spec.ReadOnly = plainPaths(run.HiddenDirs), append(spec.ReadOnly, plainPaths(run.ReadOnlyDirs)...)
 	result, err := a.supervise(ctx, target, spec)
-	endErr := target.EndRun(ctx, control.EndRunParams{Keep: options.keep && err == nil})
+	report, endErr := target.EndRunWithReport(ctx, control.EndRunParams{Keep: options.keep && err == nil})
 	// A command that has just lost its view may still exit with 0.
 	if errors.Is(endErr, control.ErrDisconnected) && usesMount(spec) {
 		return target.daemonEnded(typed, spec)
@@ -113,17 +108,23 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	if err != nil {
 		return err
 	}
+	if report.Network != nil {
+		for _, note := range report.Network.Notes {
+			a.warnf("%s", note)
+		}
+	}
 	if endErr == nil {
 		endErr = a.summarizeRun(ctx, target, run.Session)
 	}
 	if endErr != nil {
 		a.complain(explain(endErr)) // the exit status stays the command's
 	}
-	return exitStatus(result.ExitCode)
+	return endLike(result)
 }
 
-func (a *app) beginRun(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (control.Run, error) {
-	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner, Hide: options.hide}
+func (a *app) beginRun(ctx context.Context, target *target, options runOptions, asked control.PolicyParams, spec sandbox.Spec) (control.Run, error) {
+	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner}
+	params.Policy, params.Argv, params.Env = &asked, wirePaths(spec.Argv), wirePaths(spec.Env)
 	params.From, params.Branch = options.from, options.branch
 	if options.fresh {
 		params.Session = a.session
@@ -142,6 +143,11 @@ func (a *app) beginRun(ctx context.Context, target *target, options runOptions, 
 	for _, dir := range run.ReadOnlyDirs {
 		a.warnf("the git directory %s lies outside the project and cannot be staged, so it is read-only", dir.Display())
 	}
+	if run.Network != nil {
+		for _, port := range run.Network.Ports {
+			a.warnf("%v", port)
+		}
+	}
 	return run, nil
 }
 
@@ -151,10 +157,6 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 		return control.NewError(control.Rejected,
 			fmt.Sprintf("this process runs in session %s, and cannot start a run in another", target.Offers.Session),
 			"Leave out -s, --new and --from. Or leave this run and start from `stagefs shell`, which reaches every session.")
-	}
-	if spec.HidesPaths {
-		return control.NewError(control.Rejected, "--hide is not permitted inside a run; nothing was run",
-			"Give it to the outer run, or start from `stagefs shell`.")
 	}
 	spec.Session, spec.Mount, spec.Socket, spec.Owner = target.session, os.Getenv("STAGEFS_MOUNT"), target.place.RunSocket, false
 	if spec.Mount == "" {
@@ -168,7 +170,7 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 	if err != nil {
 		return err
 	}
-	return exitStatus(result.ExitCode)
+	return endLike(result)
 }
 
 func (a *app) supervise(ctx context.Context, target *target, spec sandbox.Spec) (sandbox.Result, error) {
@@ -186,6 +188,15 @@ func (a *app) supervise(ctx context.Context, target *target, spec sandbox.Spec) 
 		a.warnf("ended what the command left running: %s; --keep leaves it", listSome(result.Ended))
 	}
 	return result, err
+}
+
+// endLike ends stagefs as the command ended. A shell goes on with its loop after Ctrl-C unless the
+// program died of it. For other signals it goes by the status alone.
+func endLike(result sandbox.Result) error {
+	if result.Signal == syscall.SIGINT {
+		return &interruption{signal: result.Signal}
+	}
+	return exitStatus(result.ExitCode)
 }
 
 // atProjectPath renames a path in a lasting mount to what it is called under run.

@@ -44,22 +44,12 @@ func (o *runOptions) commandLine(argv []string) string {
 	if o.isShell {
 		words[1] = "shell"
 	}
-	for _, flag := range []struct {
-		name string
-		on   bool
-	}{{"keep", o.keep}, {"confine", o.confine}, {"no-network", o.noNetwork}} {
-		if o.given(flag.name) && flag.on {
-			words = append(words, "--"+flag.name)
-		} else if o.given(flag.name) {
-			words = append(words, "--"+flag.name+"=false")
-		}
+	if o.given("keep") && o.keep {
+		words = append(words, "--keep")
+	} else if o.given("keep") {
+		words = append(words, "--keep=false")
 	}
-	for _, path := range o.allow {
-		words = append(words, fmt.Sprintf("--allow %q", path))
-	}
-	for _, pattern := range o.hide {
-		words = append(words, "--hide", hint.Word(pattern))
-	}
+	words = append(words, o.policy.words()...)
 	if !o.isShell {
 		words = append(words, "--")
 		for _, argument := range argv {

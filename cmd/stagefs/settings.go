@@ -7,7 +7,7 @@ import (
 	"stagefs/control"
 )
 
-// applySettings completes the flags of run and shell from the settings files.
+// applySettings completes the flags of run and shell that are not part of the policy.
 func (a *app) applySettings(ctx context.Context, target *target, options *runOptions) error {
 	if target.Offers.Restricted {
 		return nil // the enclosing run has applied them, and what it took away stays away
@@ -28,20 +28,8 @@ func (a *app) applySettings(ctx context.Context, target *target, options *runOpt
 		options.from = settings.From
 	}
 	fill("keep", &options.keep, settings.Keep)
-	fill("confine", &options.confine, settings.Confine)
-	fill("no-network", &options.noNetwork, settings.NoNetwork)
-	if options.confined() {
-		options.allow = append(plainPaths(settings.Allow), options.allow...)
-	}
-	options.hide = append(settings.Hide, options.hide...)
 	return nil
 }
 
 // environment is this process's, for a method that runs the user's programs or reads their settings.
-func environment() []control.Path {
-	var entries []control.Path
-	for _, entry := range os.Environ() {
-		entries = append(entries, control.Path(entry))
-	}
-	return entries
-}
+func environment() []control.Path { return wirePaths(os.Environ()) }

@@ -83,6 +83,17 @@ func call(ctx context.Context, connect func(context.Context) (*control.Client, e
 		return "", err
 	}
 	defer client.Close()
+	if method == "exec.run" {
+		// Or a model could name a script "claude", and get that agent's login and hosts.
+		var params control.ExecParams
+		err := json.Unmarshal(arguments, &params)
+		if params.Profile = control.NoProfile; err == nil {
+			arguments, err = json.Marshal(params)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
 	result, err := client.Call(ctx, method, arguments)
 	if err != nil {
 		return "", err

@@ -12,6 +12,7 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/agent/adapter"
+	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
 )
 
@@ -46,9 +47,9 @@ func (r *running) call(ctx context.Context, request adapter.Call) *call {
 	c, began := &call{running: r}, time.Now()
 	args, stdin := r.cli.Start(request)
 	lines, logLines := c.reader(r.cli.Parse), c.reader(r.cli.ParseStderr)
-	spec := r.confinement
+	var spec sandbox.Spec
 	spec.Argv = append([]string{cmp.Or(string(r.choices.Command), r.cli.Name)}, args...)
-	spec.Profile, spec.Stdin, spec.Stdout = r.cli.Name, bytes.NewReader(stdin), lines
+	spec.Stdin, spec.Stdout = bytes.NewReader(stdin), lines
 	if r.cli.ParseStderr != nil {
 		spec.Stderr = logLines
 	}

@@ -15,6 +15,7 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/agent/adapter"
+	"stagefs/control/internal/profile"
 )
 
 const (
@@ -63,7 +64,7 @@ func (t *Turn) gatherFiles(params control.AgentParams, caller Caller, root strin
 // readNamed reads up to one byte more than limit of a file that the user's settings name.
 func readNamed(name, root string, env []string, limit int64) ([]byte, error) {
 	if inHome, found := strings.CutPrefix(name, "~/"); found {
-		name = filepath.Join(lookUp(env, "HOME"), inHome)
+		name = filepath.Join(profile.Env(env).Get("HOME"), inHome)
 	} else if !filepath.IsAbs(name) {
 		name = filepath.Join(root, name)
 	}

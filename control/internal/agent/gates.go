@@ -40,7 +40,7 @@ func (r *running) passGates(ctx context.Context, failure error) error {
 	}
 	landed, err := r.host.Commit(ctx, r.view.Session, Landing{
 		DryRun: !r.commit, Message: commitMessage(r.requests),
-		Check: r.check, Timeout: r.checkTimeout, Spec: r.confinement, Hide: r.hide,
+		Check: r.check, Timeout: r.checkTimeout, Request: r.request, Defaults: r.defaults,
 	})
 	if err != nil {
 		return r.leftStaged(err)

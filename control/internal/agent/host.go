@@ -5,14 +5,15 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/policy"
 	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
 )
 
 // Host is what a turn needs of the daemon.
 type Host interface {
-	// Enter takes a checkpoint with that label, and mounts the session's view.
-	Enter(ctx context.Context, label string, hide Hiding) (View, error)
+	// Enter takes a checkpoint with that label, and mounts the session's view. Its commands run under the policy.
+	Enter(ctx context.Context, label string, bounds control.Policy) (View, error)
 	Commit(ctx context.Context, session *overlaystore.Session, landing Landing) (control.CommitResult, error)
 	// Skills are those that the caller's program supplies. problems say why any are missing.
 	Skills(ctx context.Context) (skills []control.Skill, problems []string)
@@ -28,25 +29,21 @@ type View struct {
 	Session *overlaystore.Session
 	Execute Executor
 	Leave   func()
+	// Traffic reports on the network so far. It gives nil unless there is a proxy or a port.
+	Traffic func() *control.Network
 }
 
 // Executor runs a command in a view, and returns the end of its standard error.
 type Executor func(ctx context.Context, spec sandbox.Spec) (result sandbox.Result, stderr string, err error)
-
-// Hiding has patterns in gitignore syntax.
-type Hiding struct {
-	// Asked are the user's. Defaults leave a tracked file in sight without a word.
-	Asked, Defaults []string
-}
 
 // Landing is a commit, or with DryRun only its check.
 type Landing struct {
 	DryRun bool
 	// Message is for the git commit that a branch session makes of the work.
 	Message string
-	// Check may be empty. It runs as Spec and Hide say.
-	Check   string
-	Timeout time.Duration
-	Spec    sandbox.Spec
-	Hide    Hiding
+	// Check may be empty. Request and Defaults give its policy.
+	Check    string
+	Timeout  time.Duration
+	Request  policy.Request
+	Defaults policy.Defaults
 }

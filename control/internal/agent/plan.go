@@ -12,8 +12,8 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/agent/adapter"
+	"stagefs/control/internal/policy"
 	"stagefs/control/internal/settings"
-	"stagefs/control/sandbox"
 )
 
 const (
@@ -37,9 +37,12 @@ type Turn struct {
 	attachments []control.Attachment
 	skills      []control.Skill
 
-	confinement sandbox.Spec
-	hide        Hiding
-	commit      bool
+	// bounds is the agent's policy, resolved from request and defaults.
+	bounds   control.Policy
+	request  policy.Request
+	defaults policy.Defaults
+
+	commit bool
 	// commitCheck is the check of a commit for which the turn names none.
 	commitCheck           string
 	timeout, checkTimeout time.Duration
@@ -55,6 +58,7 @@ type choices struct {
 	Answer    bool           `json:"answer,omitempty"`
 	Only      []control.Path `json:"only,omitempty"`
 	Check     string         `json:"check,omitempty"`
+	control.Reach
 }
 
 // Caller is who asks for a turn.
@@ -88,6 +92,9 @@ func (m *Manager) PlanResume(session string, params control.AgentParams, caller 
 		return nil, invalidf("the last conversation of session %s is with %s, and only that can resume it", session, last.Agent)
 	}
 	params.Agent, params.Prompt = last.Agent, cmp.Or(params.Prompt, resumePrompt)
+	if caller.Settings.Agent.HideSecrets {
+		last.Choices.HideSecrets = nil
+	}
 	last.Choices.NoNetwork = last.Choices.NoNetwork || caller.Settings.Agent.NoNetwork
 	turn, err := m.plan(params, caller, last.Choices)
 	if err == nil {
@@ -109,12 +116,13 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 		checkTimeout: cmp.Or(time.Duration(params.CheckTimeoutMS)*time.Millisecond, set.CheckTimeout.Value(), defaultCheckTimeout),
 	}
 	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
-	t.hide.Asked = slices.Concat(set.Hide, t.choices.Hide)
-	if !set.NoDefaultHides {
-		t.hide.Defaults = []string{".env*", "!.env.example", "*.log", "*.pem", "!cacert.pem", "*.key", "id_rsa*"}
+	t.defaults, t.request = caller.Settings.ForAgent(), policy.Request{
+		Root: m.root, Argv: []string{cli.Name}, Env: caller.Env,
+		PolicyParams: control.PolicyParams{
+			Allow: params.Allow, PassEnv: params.PassEnv, Hide: t.choices.Hide, NoNetwork: &t.choices.NoNetwork, Reach: t.choices.Reach,
+		},
 	}
-	t.confinement = sandbox.Spec{Confine: true, NoNetwork: t.choices.NoNetwork, Allow: slices.Concat(set.Allow, plain(params.Allow))}
-	if t.confinement.Env, err = filterEnv(caller.Env, cli, slices.Concat(set.Env, plain(params.PassEnv))); err != nil {
+	if t.bounds, err = policy.Resolve(t.request, t.defaults); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(t.checkWords(params), t.checkPaths(), t.checkGates(params)); err != nil {
@@ -126,7 +134,14 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 // under returns the choices with those of the parameters on top.
 func (c choices) under(params control.AgentParams) choices {
 	c.Model, c.Command, c.Check = cmp.Or(params.Model, c.Model), cmp.Or(params.Command, c.Command), cmp.Or(params.Check, c.Check)
-	c.NoNetwork = given(params.NoNetwork, c.NoNetwork)
+	c.NoNetwork = given(params.NoNetwork, c.NoNetwork && params.Net == nil)
+	c.Profile, c.HideSecrets = cmp.Or(params.Profile, c.Profile), cmp.Or(params.HideSecrets, c.HideSecrets)
+	if params.Net != nil || c.NoNetwork {
+		c.Net = params.Net
+	}
+	if params.Port != nil {
+		c.Port = params.Port
+	}
 	c.Answer = given(params.Answer, c.Answer && !given(params.Commit, false) && params.Only == nil)
 	c.Hide = slices.Concat(c.Hide, params.Hide)
 	if params.Args != nil {
@@ -162,11 +177,6 @@ func checkText(what, text string) error {
 }
 
 func (t *Turn) checkPaths() (err error) {
-	for _, allowed := range t.confinement.Allow {
-		if !filepath.IsAbs(allowed) {
-			return invalidf("cannot allow %q: it is not an absolute path", allowed)
-		}
-	}
 	only := t.choices.Only
 	if only != nil && len(only) == 0 {
 		return invalidf("only is empty; leave it out to allow every path, or use answer to allow none")
@@ -210,13 +220,6 @@ func given(flag *bool, otherwise bool) bool {
 }
 
 func hasNUL(text string) bool { return strings.ContainsRune(text, 0) }
-
-func plain(paths []control.Path) (names []string) {
-	for _, p := range paths {
-		names = append(names, string(p))
-	}
-	return names
-}
 
 func invalidf(format string, args ...any) error {
 	return control.NewError(control.Invalid, fmt.Sprintf(format, args...), "")

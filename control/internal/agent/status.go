@@ -10,13 +10,17 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/agent/adapter"
+	"stagefs/control/internal/policy"
 	"stagefs/control/sandbox"
 )
 
 const probeTimeout = 30 * time.Second
 
-// Status asks the CLIs whether they are ready. They run as confined as in a turn, so that the answer holds there.
-func Status(ctx context.Context, params control.AgentStatusParams, caller Caller, execute Executor) (control.AgentStatus, error) {
+// Prober lends use a view of the project whose commands run under a policy, and whose changes are dropped.
+type Prober func(ctx context.Context, bounds control.Policy, use func(Executor) error) error
+
+// Status asks the CLIs whether they are ready. They run under a turn's policy, so that the answer holds there.
+func (m *Manager) Status(ctx context.Context, params control.AgentStatusParams, caller Caller, probe Prober) (control.AgentStatus, error) {
 	clis, command := adapter.All(), string(params.Command)
 	if params.Agent != "" {
 		cli, err := adapter.Named(params.Agent)
@@ -29,16 +33,18 @@ func Status(ctx context.Context, params control.AgentStatusParams, caller Caller
 	}
 	var status control.AgentStatus
 	for _, cli := range clis {
-		env, err := filterEnv(caller.Env, cli, caller.Settings.Agent.Env)
+		request := policy.Request{Root: m.root, Argv: []string{cli.Name}, Env: caller.Env, Unpublished: true}
+		bounds, err := policy.Resolve(request, caller.Settings.ForAgent())
 		if err != nil {
 			return status, err
 		}
-		spec := sandbox.Spec{Argv: []string{cmp.Or(command, cli.Name)}, Env: env, Confine: true, Profile: cli.Name, Allow: caller.Settings.Agent.Allow}
-		program, err := examine(ctx, cli, spec, execute)
-		if err != nil {
+		if err := probe(ctx, bounds, func(execute Executor) error {
+			program, err := examine(ctx, cli, sandbox.Spec{Argv: []string{cmp.Or(command, cli.Name)}}, execute)
+			status.Agents = append(status.Agents, program)
+			return err
+		}); err != nil {
 			return status, err
 		}
-		status.Agents = append(status.Agents, program)
 	}
 	return status, nil
 }

@@ -83,7 +83,7 @@ func (m *Manager) Run(ctx context.Context, session string, turn *Turn, host Host
 func (r *running) run(ctx context.Context) (err error) {
 	began := time.Now()
 	defer func() { r.result.DurationMS = time.Since(began).Milliseconds() }()
-	if r.view, err = r.host.Enter(ctx, r.label(), r.hide); err != nil {
+	if r.view, err = r.host.Enter(ctx, r.label(), r.bounds); err != nil {
 		return err
 	}
 	defer r.view.Leave()
@@ -105,6 +105,11 @@ func (r *running) run(ctx context.Context) (err error) {
 	r.warnOfSurroundings()
 
 	failure := r.converse(ctx)
+	if r.result.Network = r.view.Traffic(); r.result.Network != nil {
+		for _, note := range r.result.Network.Notes {
+			r.notef("%s", note)
+		}
+	}
 	if errors.Is(failure, errNotStarted) {
 		return failure
 	}
@@ -175,6 +180,11 @@ func (r *running) addHostSkills(ctx context.Context) {
 }
 
 func (r *running) warnOfSurroundings() {
+	if network := r.view.Network; network != nil {
+		for _, port := range network.Ports {
+			r.notef("%v", port)
+		}
+	}
 	if r.view.OtherRuns > 0 {
 		r.notef("another run is using session %s, and what it changes meanwhile counts as this turn's", r.result.Session)
 	}

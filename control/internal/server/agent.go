@@ -38,16 +38,23 @@ func (c *conn) agentStatus(ctx context.Context, params control.AgentStatusParams
 	if err != nil {
 		return status, err
 	}
-	session, err := c.store.Ensure(control.DefaultSession)
-	if err != nil {
-		return status, err
-	}
-	view, err := c.borrowView(ctx, session)
-	if err != nil {
-		return status, err
-	}
-	defer view.leave()
-	return agent.Status(ctx, params, caller, view.executeKeepingStderr)
+	return c.agents.Status(ctx, params, caller, c.probe)
+}
+
+// probe implements agent.Prober.
+func (s *Server) probe(ctx context.Context, bounds control.Policy, use func(agent.Executor) error) error {
+	return s.store.WithThrowaway(ctx, func(session *overlaystore.Session) error {
+		view, err := s.borrowView(ctx, session)
+		if err != nil {
+			return err
+		}
+		defer view.drop(ctx)
+		view.Policy = &bounds
+		if err := s.enforce(ctx, view.run, session.Name(), "agent status", view.Policy); err != nil {
+			return err
+		}
+		return use(view.executeKeepingStderr)
+	})
 }
 
 func (c *conn) runAgent(ctx context.Context, params control.AgentParams) (control.AgentResult, error) {
@@ -110,7 +117,7 @@ type turnHost struct {
 
 var _ agent.Host = turnHost{}
 
-func (h turnHost) Enter(ctx context.Context, label string, hide agent.Hiding) (agent.View, error) {
+func (h turnHost) Enter(ctx context.Context, label string, bounds control.Policy) (agent.View, error) {
 	refuse := func(session *overlaystore.Session) error { return refuseImmediate(session, "run an agent") }
 	session, err := h.store.Ensure(h.name)
 	if err == nil {
@@ -119,7 +126,7 @@ func (h turnHost) Enter(ctx context.Context, label string, hide agent.Hiding) (a
 	if err != nil {
 		return agent.View{}, err
 	}
-	view, err := h.enterView(ctx, h.name, control.BeginRunParams{Label: label, Hide: hide.Asked, HideUntracked: hide.Defaults})
+	view, err := h.enterView(ctx, h.name, label, bounds)
 	if err != nil {
 		return agent.View{}, err
 	}
@@ -128,7 +135,7 @@ func (h turnHost) Enter(ctx context.Context, label string, hide agent.Hiding) (a
 		view.leave()
 		return agent.View{}, err
 	}
-	return agent.View{Run: view.Run, Session: view.run.lease.Session, Execute: view.executeKeepingStderr, Leave: view.leave}, nil
+	return agent.View{Run: view.Run, Session: view.run.lease.Session, Execute: view.executeKeepingStderr, Leave: view.leave, Traffic: view.run.traffic}, nil
 }
 
 func (v *inView) executeKeepingStderr(ctx context.Context, spec sandbox.Spec) (sandbox.Result, string, error) {
@@ -154,8 +161,8 @@ func (h turnHost) Commit(ctx context.Context, session *overlaystore.Session, lan
 	if landing.Check != "" {
 		options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
 			return h.check(ctx, merged, commitCheck{
-				command: landing.Check, spec: landing.Spec, timeout: landing.Timeout, dryRun: landing.DryRun,
-				hide: landing.Hide.Asked, hideUntracked: landing.Hide.Defaults,
+				command: landing.Check, timeout: landing.Timeout, dryRun: landing.DryRun,
+				session: h.name, request: landing.Request, defaults: landing.Defaults,
 			})
 		}
 	}

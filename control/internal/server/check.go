@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"strings"
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/policy"
 	"stagefs/control/internal/settings"
 	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
@@ -40,23 +40,24 @@ func (s *Server) addCheck(
 		}
 	}
 	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
-		return s.check(ctx, merged, checkUnder(loaded, command, env))
+		return s.check(ctx, merged, checkUnder(loaded, session.Name(), command, env))
 	}
 	return nil
 }
 
 // checkUnder confines a check as the settings do a run.
-func checkUnder(loaded settings.Settings, command string, env []string) commitCheck {
-	spec := sandbox.Spec{Env: env, Confine: loaded.Run.Confine, Allow: loaded.Run.Allow, NoNetwork: loaded.Run.NoNetwork}
-	return commitCheck{command: command, spec: spec, hide: loaded.Run.Hide}
+func checkUnder(loaded settings.Settings, session, command string, env []string) commitCheck {
+	return commitCheck{session: session, command: command, request: policy.Request{Env: env}, defaults: loaded.ForRun()}
 }
 
 // commitCheck is a shell command that must pass before a commit.
 type commitCheck struct {
 	command string
-	// spec has its environment and confinement.
-	spec                sandbox.Spec
-	hide, hideUntracked []string
+	// session is the one that is being committed.
+	session string
+	// request and defaults give its policy.
+	request  policy.Request
+	defaults policy.Defaults
 	// commit, if set, is checked out first.
 	commit string
 	// dryRun says that no commit waits for it.
@@ -67,22 +68,25 @@ type commitCheck struct {
 
 // check runs a check in a throwaway session.
 func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check commitCheck) error {
+	// An agent's profile is not for the check, which runs what the agent wrote.
+	request := check.request
+	request.Root, request.Argv, request.Profile, request.Unpublished = s.workspace.Root, []string{"/bin/sh", "-c", check.command}, "", true
+	bounds, err := policy.Resolve(request, check.defaults)
+	if err != nil {
+		return err
+	}
 	view, err := s.borrowView(ctx, merged)
 	if err != nil {
 		return err
 	}
-	defer func() {
-		view.run.stopHiding(false)
-		if err := view.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
-			log.Print(err)
-		}
-	}()
+	defer view.drop(ctx)
 	if check.commit != "" {
 		if err := s.resetTo(ctx, merged, check.commit); err != nil {
 			return err
 		}
 	}
-	if err := s.hide(ctx, view.run, check.hide, check.hideUntracked); err != nil {
+	view.Policy = &bounds
+	if err := s.enforce(ctx, view.run, check.session, "the check", view.Policy); err != nil {
 		return err
 	}
 	if check.timeout > 0 {
@@ -90,9 +94,8 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 		ctx, cancel = context.WithTimeout(ctx, check.timeout)
 		defer cancel()
 	}
-	output, spec := &tail{limit: maxCheckOutput}, check.spec
-	spec.Argv, spec.Stdout, spec.Stderr = []string{"/bin/sh", "-c", check.command}, output, output
-	result, err := view.execute(ctx, spec)
+	output := &tail{limit: maxCheckOutput}
+	result, err := view.execute(ctx, sandbox.Spec{Argv: request.Argv, Stdout: output, Stderr: output})
 	verdict := fmt.Sprintf("exited with status %d", result.ExitCode)
 	if errors.Is(err, context.DeadlineExceeded) {
 		verdict = fmt.Sprintf("timed out after %v", check.timeout)
@@ -103,6 +106,11 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 		fmt.Sprintf("The changes stay staged. Fix them in the session so that %s passes, and commit again.", quoteCheck(check.command)))
 	if check.dryRun {
 		refusal.Message, refusal.Remedy = "the check "+verdict, ""
+	}
+	if network := view.run.traffic(); network != nil {
+		for _, note := range network.Notes {
+			fmt.Fprintln(output, "stagefs: "+note)
+		}
 	}
 	refusal.Output = strings.ReplaceAll(output.String(), string(view.Mount), s.workspace.Root)
 	return refusal

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"stagefs/control"
-	"stagefs/control/internal/settings"
+	"stagefs/control/internal/policy"
 	"stagefs/control/sandbox"
 )
 
@@ -37,14 +37,15 @@ func (c *conn) prepareCommand(ctx context.Context, command control.Command) (*in
 		return nil, spec, err
 	}
 	spec.Dir = filepath.Join(c.workspace.Root, dir[0])
-	if spec.Env, err = c.callerEnv(nil); err != nil {
-		return nil, spec, err
-	}
-	loaded, err := c.loadSettings(spec.Env)
+	env, err := c.callerEnv(nil)
 	if err != nil {
 		return nil, spec, err
 	}
-	if err := confineCommand(&spec, command, loaded.Run); err != nil {
+	bounds, err := c.commandPolicy(control.PolicyParams{
+		Confine: command.Confine, Allow: command.Allow, Hide: command.Hide, NoNetwork: command.NoNetwork, PassEnv: command.PassEnv,
+		Reach: command.Reach,
+	}, spec.Argv, env)
+	if err != nil {
 		return nil, spec, err
 	}
 	for _, variable := range slices.Sorted(maps.Keys(command.Env)) {
@@ -55,32 +56,28 @@ func (c *conn) prepareCommand(ctx context.Context, command control.Command) (*in
 		spec.Env = append(spec.Env, entry)
 	}
 	label := fmt.Sprintf("%.80s", strings.Join(spec.Argv, " "))
-	view, err := c.enterView(ctx, name, control.BeginRunParams{
-		Label: strings.Join(strings.Fields(label), " "), Hide: slices.Concat(loaded.Run.Hide, command.Hide),
-	})
+	view, err := c.enterView(ctx, name, strings.Join(strings.Fields(label), " "), bounds)
 	if err != nil {
 		return nil, spec, err
 	}
 	for _, dir := range view.ReadOnlyDirs {
 		c.tell(ctx, "warning", "the git directory %s lies outside the project and cannot be staged, so it is read-only", dir.Display())
 	}
+	if view.Network != nil {
+		for _, port := range view.Network.Ports {
+			c.tell(ctx, "info", "%v", port)
+		}
+	}
 	return view, spec, nil
 }
 
-// confineCommand puts the call's parameters over the settings, as run does with its flags.
-func confineCommand(spec *sandbox.Spec, command control.Command, defaults settings.Run) error {
-	spec.Confine = *cmp.Or(command.Confine, &defaults.Confine) || len(command.Allow) > 0
-	spec.NoNetwork = *cmp.Or(command.NoNetwork, &defaults.NoNetwork)
-	if spec.Confine {
-		spec.Allow = defaults.Allow
+// commandPolicy puts a call's parameters over the settings of run.
+func (s *Server) commandPolicy(params control.PolicyParams, argv, env []string) (control.Policy, error) {
+	loaded, err := s.loadSettings(env)
+	if err != nil {
+		return control.Policy{}, err
 	}
-	for _, path := range command.Allow {
-		if !filepath.IsAbs(string(path)) || hasNUL(string(path)) {
-			return invalidf("allow holds %.200q, which is not an absolute path", string(path))
-		}
-		spec.Allow = append(spec.Allow, filepath.Clean(string(path)))
-	}
-	return nil
+	return policy.Resolve(policy.Request{PolicyParams: params, Root: s.workspace.Root, Argv: argv, Env: env}, loaded.ForRun())
 }
 
 // tellOfLeftovers names the processes that outlived a command.

@@ -57,7 +57,7 @@ func (c *conn) exec(ctx context.Context, params control.ExecParams) (control.Exe
 	liveErr.flush()
 	result := control.ExecResult{
 		ExitCode: outcome.ExitCode, Truncated: stdout.dropped+stderr.dropped > 0, TimedOut: errors.Is(err, errTimedOut),
-		Checkpoint: view.Checkpoint,
+		Checkpoint: view.Checkpoint, Network: view.run.traffic(),
 	}
 	if err != nil && !result.TimedOut && outcome.ExitCode == 0 {
 		return result, err
@@ -65,7 +65,7 @@ func (c *conn) exec(ctx context.Context, params control.ExecParams) (control.Exe
 	if result.TimedOut && result.ExitCode == 0 {
 		result.ExitCode = 124 // as timeout(1) has it: a command that was stopped must not pass for a success
 	}
-	c.events.Publish(view.Session, control.Exit{ID: callID(ctx), ExitCode: result.ExitCode})
+	c.events.Publish(view.Session, control.Exit{ID: callID(ctx), ExitCode: result.ExitCode, Network: result.Network})
 	if err != nil && !result.TimedOut {
 		return result, err
 	}

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"log"
 	"slices"
 
 	"stagefs/control"
@@ -20,13 +21,13 @@ type inView struct {
 
 // enterView prepares for the user's commands as `stagefs run` does: it creates the session, takes a
 // checkpoint, and opens a restricted socket. name must come from conn.sessionName.
-func (s *Server) enterView(ctx context.Context, name string, params control.BeginRunParams) (*inView, error) {
+func (s *Server) enterView(ctx context.Context, name, label string, bounds control.Policy) (*inView, error) {
 	lease, err := s.views.Use(ctx, name, s.ensuring(name))
 	if err != nil {
 		return nil, err
 	}
 	view := &inView{server: s, run: &run{lease: lease}}
-	if view.Run, err = s.prepareRun(ctx, view.run, params); err != nil {
+	if view.Run, err = s.prepareRun(ctx, view.run, control.BeginRunParams{Label: label}, &bounds); err != nil {
 		view.leave()
 		return nil, err
 	}
@@ -46,14 +47,17 @@ func (s *Server) borrowView(ctx context.Context, session *overlaystore.Session) 
 	}}, nil
 }
 
-// start starts a command at the project's path. spec says what to run, and how confined; start adds
-// where. The end of ctx ends the whole process tree.
+// start starts a command at the project's path. spec says what to run; start adds where, and the
+// view's policy if it has one. The end of ctx ends the whole process tree.
 func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process, error) {
 	plain := func(path control.Path) string { return string(path) }
 	spec.Workspace, spec.Mount, spec.Socket, spec.Session = string(v.Workspace), string(v.Mount), string(v.Socket), v.Session
 	spec.Hidden = slices.Concat(spec.Hidden, []string(convert(v.HiddenDirs, plain)))
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, []string(convert(v.ReadOnlyDirs, plain)))
 	spec.HidesPaths = spec.HidesPaths || v.run.reveal != nil
+	if v.Policy != nil {
+		spec = spec.Under(*v.Policy)
+	}
 	process, err := sandbox.Start(ctx, spec)
 	if _, ok := errors.AsType[sandbox.NoDirectoryError](err); ok {
 		err = control.NewError(control.NotFound, err.Error(), "")
@@ -73,4 +77,13 @@ func (v *inView) execute(ctx context.Context, spec sandbox.Spec) (sandbox.Result
 func (v *inView) leave() {
 	v.run.end(false)
 	v.server.checkpointAfter(v.server.life, v.run)
+}
+
+// drop is leave for the view of a throwaway session.
+func (v *inView) drop(ctx context.Context) {
+	v.run.stopHiding(false)
+	v.run.stopNetwork(false)
+	if err := v.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
+		log.Print(err)
+	}
 }

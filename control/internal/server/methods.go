@@ -25,6 +25,7 @@ func allMethods() map[string]method {
 		eventMethods(), fileMethods(), modeMethods(),
 		hostMethods(), execMethods(), ptyMethods(),
 		agentMethods(),
+		networkMethods(),
 	) {
 		table[m.name] = m
 	}

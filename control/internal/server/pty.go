@@ -80,13 +80,13 @@ func (c *conn) openPTY(ctx context.Context, params control.OpenPTYParams) (contr
 		view.leave()
 		copying.Wait()
 		hangUp()
-		t.exit.ID, t.exit.ExitCode = callID(ctx), outcome.ExitCode
+		t.exit.ID, t.exit.ExitCode, t.exit.Network = callID(ctx), outcome.ExitCode, view.run.traffic()
 		c.events.Publish(view.Session, t.exit)
 		c.terminals.forget(t)
 		_ = push(c.life, c, "", "exit", t.exit)
 		close(t.ended)
 	})
-	return control.PTY{PTYID: t.exit.PTYID, Checkpoint: view.Checkpoint}, nil
+	return control.PTY{PTYID: t.exit.PTYID, Checkpoint: view.Checkpoint, Network: view.Network}, nil
 }
 
 func (c *conn) startInTerminal(

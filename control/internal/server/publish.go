@@ -21,7 +21,7 @@ func (c *conn) publish(ctx context.Context, session *overlaystore.Session, param
 		if err != nil {
 			return none, err
 		}
-		if check := checkUnder(loaded, cmp.Or(params.Check, loaded.Check), env); check.command != "" {
+		if check := checkUnder(loaded, session.Name(), cmp.Or(params.Check, loaded.Check), env); check.command != "" {
 			options.Check = func(ctx context.Context, fork *overlaystore.Session, commit string) error {
 				check.commit = commit
 				return c.check(ctx, fork, check)

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"stagefs/control"
+	"stagefs/control/internal/gateway"
+	"stagefs/control/internal/policy"
 	"stagefs/control/internal/views"
 	"stagefs/overlaystore"
 )
@@ -29,6 +32,9 @@ type run struct {
 	socket *endpoint
 	// reveal is nil if the run hides nothing.
 	reveal func()
+	// gateway is nil unless the run has a proxy or ports. closeGateway also takes it off the list.
+	gateway      *gateway.Gateway
+	closeGateway func()
 	// releaseCheckpoint lets the checkpoint before the run be thinned. It is nil if there is none.
 	releaseCheckpoint func()
 	// label is empty if the run took no checkpoint. revision is the session's just before that.
@@ -37,6 +43,10 @@ type run struct {
 }
 
 func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (control.Run, error) {
+	bounds, err := c.policyOfRun(params)
+	if err != nil {
+		return control.Run{}, err
+	}
 	name, err := c.sessionForRun(ctx, params)
 	if err != nil {
 		return control.Run{}, err
@@ -46,7 +56,7 @@ func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (con
 		return control.Run{}, err
 	}
 	r := &run{lease: lease}
-	result, err := c.prepareRun(ctx, r, params)
+	result, err := c.prepareRun(ctx, r, params, bounds)
 	if err == nil {
 		err = c.adoptRun(r)
 	}
@@ -76,12 +86,31 @@ func (c *conn) sessionForRun(ctx context.Context, params control.BeginRunParams)
 	return name, err
 }
 
-func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRunParams) (control.Run, error) {
+// policyOfRun gives nil to a caller that arranges its own sandbox.
+func (c *conn) policyOfRun(params control.BeginRunParams) (*control.Policy, error) {
+	if params.Policy == nil {
+		return nil, nil
+	}
+	env, err := c.callerEnv(params.Env)
+	if err != nil {
+		return nil, err
+	}
+	asked := *params.Policy
+	asked.Hide = slices.Concat(params.Hide, asked.Hide)
+	bounds, err := c.commandPolicy(asked, convert(params.Argv, func(word control.Path) string { return string(word) }), env)
+	bounds.HideUntracked = append(bounds.HideUntracked, params.HideUntracked...)
+	return &bounds, err
+}
+
+// prepareRun takes bounds, unless it is nil, in the place of the parameters that hide.
+func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRunParams, bounds *control.Policy) (control.Run, error) {
 	session := r.lease.Session
-	if err := s.hide(ctx, r, params.Hide, params.HideUntracked); err != nil {
+	label := fmt.Sprintf("%.*s", maxLabelRunes, params.Label)
+	enforced := cmp.Or(bounds, &control.Policy{Hide: params.Hide, HideUntracked: params.HideUntracked})
+	params.Owner = params.Owner && (bounds == nil || policy.KeepsOwnerRights(*bounds))
+	if err := s.enforce(ctx, r, session.Name(), label, enforced); err != nil {
 		return control.Run{}, err
 	}
-	label := fmt.Sprintf("%.*s", maxLabelRunes, params.Label)
 	var before overlaystore.HistoryEntry
 	var unstaged []string
 	var err error
@@ -97,7 +126,7 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	result := control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(r.lease.Dir),
 		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(unstaged),
-		OtherRuns: r.lease.Others, Checkpoint: before.ID,
+		OtherRuns: r.lease.Others, Checkpoint: before.ID, Owner: params.Owner, Policy: bounds, Network: r.traffic(),
 	}
 	if !params.Owner {
 		path := filepath.Join(s.workspace.RuntimeDir(), fmt.Sprintf("run-%d.sock", s.runNumber.Add(1)))
@@ -123,15 +152,16 @@ func (c *conn) adoptRun(r *run) error {
 	return nil
 }
 
-func (c *conn) endRun(ctx context.Context, params control.EndRunParams) (control.None, error) {
-	if !c.finishRun(ctx, params.Keep) {
-		return control.None{}, invalidf("this connection has no run")
+func (c *conn) endRun(ctx context.Context, params control.EndRunParams) (control.RunReport, error) {
+	r := c.finishRun(ctx, params.Keep)
+	if r == nil {
+		return control.RunReport{}, invalidf("this connection has no run")
 	}
-	return control.None{}, nil
+	return control.RunReport{Network: r.traffic()}, nil
 }
 
-// finishRun ends the connection's run, and reports whether it had one.
-func (c *conn) finishRun(ctx context.Context, keep bool) bool {
+// finishRun ends the connection's run, and returns it; nil if there is none.
+func (c *conn) finishRun(ctx context.Context, keep bool) *run {
 	c.stateMu.Lock()
 	r := c.run
 	c.run = nil
@@ -140,7 +170,7 @@ func (c *conn) finishRun(ctx context.Context, keep bool) bool {
 		r.end(keep)
 		c.checkpointAfter(ctx, r)
 	}
-	return r != nil
+	return r
 }
 
 // checkpointAfter saves what a run has left, since its mount stays within reach of other programs.
@@ -162,6 +192,7 @@ func (r *run) end(keep bool) {
 		r.releaseCheckpoint()
 	}
 	r.stopHiding(keep)
+	r.stopNetwork(keep)
 	r.lease.Release(keep)
 	switch {
 	case r.socket == nil:

@@ -55,10 +55,11 @@ type Server struct {
 	store *overlaystore.Store
 	views *views.Manager
 
-	events  *events.Hub
-	journal *audit.Journal
-	agents  *agent.Manager
-	files   *files.Service
+	events   *events.Hub
+	journal  *audit.Journal
+	agents   *agent.Manager
+	files    *files.Service
+	gateways gateways
 
 	// probeNamespace starts a process only once, since every command asks for capabilities.
 	probeNamespace func() error

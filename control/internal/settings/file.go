@@ -16,6 +16,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"stagefs/control"
+	"stagefs/control/internal/profile"
 )
 
 const (
@@ -33,9 +34,9 @@ type file struct {
 }
 
 func readUserFile(env []string) (file, error) {
-	base := lookUp(env, "XDG_CONFIG_HOME")
+	base := profile.Env(env).Get("XDG_CONFIG_HOME")
 	if !filepath.IsAbs(base) {
-		base = filepath.Join(lookUp(env, "HOME"), ".config")
+		base = filepath.Join(profile.Env(env).Get("HOME"), ".config")
 	}
 	if !filepath.IsAbs(base) {
 		return file{}, nil
@@ -81,7 +82,7 @@ func (f file) read(opened *os.File, err error) (file, error) {
 func (f file) decode(into *Settings) error {
 	err := toml.NewDecoder(bytes.NewReader(f.text)).DisallowUnknownFields().Decode(into)
 	if err == nil {
-		return cmp.Or(f.checkScratch(into.Scratch),
+		return cmp.Or(f.checkScratch(into.Scratch), f.checkReach(into),
 			f.checkDuration("agent.timeout", into.Agent.Timeout), f.checkDuration("agent.check-timeout", into.Agent.CheckTimeout),
 			f.checkHistory(into.History))
 	}
@@ -123,6 +124,8 @@ func inUsersWords(problem string) string {
 		return "it must be a string in quotes"
 	case "[]string":
 		return `it must be a list of strings, such as ["a", "b"]`
+	case "[]control.PortMapping":
+		return `it must be a list, such as [3000, "8080:80"]`
 	case "settings.Duration":
 		return durationRule
 	case "settings.Age":

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/profile"
 )
 
 // Settings are the keys of both files.
@@ -31,6 +32,8 @@ type Settings struct {
 	Agent   Agent    `toml:"agent"`
 	History History  `toml:"history"`
 
+	Profiles profile.Set `toml:"profile"`
+
 	noDefaultScratch bool
 }
 
@@ -45,6 +48,8 @@ type Run struct {
 	Allow     []string `toml:"allow"`
 	Hide      []string `toml:"hide"`
 	NoNetwork bool     `toml:"no-network"`
+	Env       []string `toml:"env"`
+	Reach
 }
 
 // Agent has the flags of agent.
@@ -68,6 +73,7 @@ type Agent struct {
 	Skill          []string `toml:"skill"`
 	Timeout        Duration `toml:"timeout"`
 	CheckTimeout   Duration `toml:"check-timeout"`
+	Reach
 }
 
 // Duration is a time with a unit, as in "10m". It is not a TextUnmarshaler, because the library
@@ -102,6 +108,8 @@ func Load(root string, env []string) (Settings, error) {
 			fmt.Sprintf("%s: %s would widen what a process may reach, which a project's file cannot do", projectFile.name(), key),
 			"Remove the key. To have it, use the flag, or put it in your own ~/.config/stagefs/config.toml.")
 	}
+	merged.Run.Reach.noteSource(user.Run.Reach)
+	merged.Agent.Reach.noteSource(user.Agent.Reach)
 	merged.addScratch(user.Scratch, project.Scratch)
 	merged.Run.Hide = slices.Concat(user.Run.Hide, project.Run.Hide)
 	merged.Agent.Hide = slices.Concat(user.Agent.Hide, project.Agent.Hide)
@@ -121,6 +129,8 @@ func widening(user, project, merged Settings) string {
 		widens bool
 	}{
 		{"allow_remote_writes", project.AllowRemoteWrites},
+		{"a profile", len(project.Profiles) > 0},
+		{"run.env", len(project.Run.Env) > 0},
 		{"run.allow", len(project.Run.Allow) > 0},
 		{"run.confine = false", user.Run.Confine && !merged.Run.Confine},
 		{"run.no-network = false", user.Run.NoNetwork && !merged.Run.NoNetwork},
@@ -141,7 +151,9 @@ func widening(user, project, merged Settings) string {
 			return rule.key
 		}
 	}
-	return ""
+	return cmp.Or(
+		widerReach("run", user.Run.Reach, project.Run.Reach, merged.Run.Reach, user.Run.NoNetwork),
+		widerReach("agent", user.Agent.Reach, project.Agent.Reach, merged.Agent.Reach, user.Agent.NoNetwork))
 }
 
 // absolute expands a leading ~, which no shell has done in a file.
@@ -149,7 +161,7 @@ func (f file) absolute(key string, paths, env []string) ([]string, error) {
 	var expanded []string
 	for _, path := range paths {
 		if path == "~" || strings.HasPrefix(path, "~/") {
-			if home := lookUp(env, "HOME"); home != "" {
+			if home := profile.Env(env).Get("HOME"); home != "" {
 				path = home + path[1:]
 			}
 		}
@@ -159,13 +171,4 @@ func (f file) absolute(key string, paths, env []string) ([]string, error) {
 		expanded = append(expanded, filepath.Clean(path))
 	}
 	return expanded, nil
-}
-
-func lookUp(env []string, name string) string {
-	for _, entry := range slices.Backward(env) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -70,12 +71,27 @@ func (p Place) inRun(socket string) (Place, error) {
 }
 
 // projectAround returns the git top level around dir, else the nearest known workspace, else "".
+// A home that is a repository of dotfiles has no claim on a directory that it ignores.
 func projectAround(states, dir string) string {
-	if top, found := nearest(dir, isGitTopLevel); found {
+	top, found := nearest(dir, isGitTopLevel)
+	if found && !homeIgnores(top, dir) {
 		return top
 	}
-	top, _ := nearest(dir, func(dir string) bool { return in(states, dir).isKnown() })
-	return top
+	known, _ := nearest(dir, func(dir string) bool { return in(states, dir).isKnown() })
+	if found && Contains(known, top) {
+		return ""
+	}
+	return known
+}
+
+// homeIgnores reports whether top is the home, and its repository ignores dir.
+func homeIgnores(top, dir string) bool {
+	if home := os.Getenv("HOME"); top == dir || !filepath.IsAbs(home) || top != Resolve(home) {
+		return false
+	}
+	git := exec.Command("git", "-c", "core.fsmonitor=", "--git-dir", ".git", "--work-tree", ".", "check-ignore", "--quiet", "--", "."+dir[len(top):])
+	git.Dir = top
+	return git.Run() == nil
 }
 
 func isGitTopLevel(dir string) bool {

@@ -23,7 +23,7 @@
 //
 // Traps: clients may disagree about XDG_RUNTIME_DIR, so they learn the socket from the Record. Any
 // stat in a dead mount fails, so Find goes by getcwd and the mount table there. Find is on the path
-// of every command, and starts no process.
+// of every command, and starts no process, but for git in a home that is a repository.
 package workspace
 
 import (

@@ -21,8 +21,6 @@ type Adapter struct {
 	Install, Login string
 	// LoginArgs make it exit 0 if it is logged in.
 	LoginArgs []string
-	// EnvPrefixes start the names of its own variables.
-	EnvPrefixes []string
 	// Litter are empty directories that it leaves in the project when it is stopped.
 	Litter []string
 	// RunningTotals says that it counts tokens from the start of the conversation, not of the call.

@@ -10,11 +10,10 @@ import (
 func claude() Adapter {
 	return Adapter{
 		Name: "claude", Title: "Claude Code",
-		Install:     "Install it with `npm install -g @anthropic-ai/claude-code`, or name its program with --command.",
-		Login:       "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
-		LoginArgs:   []string{"auth", "status"},
-		EnvPrefixes: []string{"ANTHROPIC_", "CLAUDE_", "DISABLE_", "MCP_"},
-		Start:       startClaude, Parse: parseClaude,
+		Install:   "Install it with `npm install -g @anthropic-ai/claude-code`, or name its program with --command.",
+		Login:     "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+		LoginArgs: []string{"auth", "status"},
+		Start:     startClaude, Parse: parseClaude,
 	}
 }
 

@@ -12,7 +12,6 @@ func codex() Adapter {
 		Install:       "Install it with `npm install -g @openai/codex`, or name its program with --command.",
 		Login:         "Run `codex login`. With CODEX_API_KEY or a model provider of your own, it works without.",
 		LoginArgs:     []string{"login", "status"},
-		EnvPrefixes:   []string{"OPENAI_", "CODEX_"},
 		Litter:        []string{".agents", ".aws", ".codex", ".git"},
 		RunningTotals: true,
 		Start:         startCodex, Parse: parseCodex, ParseStderr: parseCodexLog,
