@@ -45,7 +45,7 @@ func (c *Client) Log(ctx context.Context, params SessionParams) (Log, error) {
 // RestoreParams are the parameters of session.restore.
 type RestoreParams struct {
 	Session string `json:"session,omitempty"`
-	// Checkpoint is a name, or an ID in decimal.
+	// Checkpoint is a name, an ID in decimal, or the ID of a step.
 	Checkpoint string `json:"checkpoint"`
 	Paths      []Path `json:"paths,omitzero"`
 }
@@ -53,6 +53,9 @@ type RestoreParams struct {
 // RestoreResult is the result of session.restore.
 type RestoreResult struct {
 	RestoredPaths List[Path] `json:"restored_paths"`
+	// KeptPaths and Notes are as in RewindResult, for a step.
+	KeptPaths List[PathReason] `json:"kept_paths,omitempty"`
+	Notes     List[string]     `json:"notes,omitempty"`
 }
 
 // Restore calls session.restore.

@@ -15,8 +15,10 @@ type HunksParams struct {
 	Session string `json:"session,omitempty"`
 	// Paths are those of changes. They do not cover what lies below.
 	Paths []Path `json:"paths"`
-	// From compares with this checkpoint. The result then has no versions.
+	// From compares with this checkpoint or step. The result then has no versions.
 	From string `json:"from,omitempty"`
+	// Steps asks for the step that made each hunk.
+	Steps bool `json:"steps,omitempty"`
 	// Uncommitted is as in StatusParams.
 	Uncommitted bool `json:"uncommitted,omitempty"`
 }
@@ -54,6 +56,9 @@ type Hunk struct {
 	Removed Text `json:"removed"`
 	Added   Text `json:"added"`
 	After   Text `json:"after"`
+	// Step is the last that had a part in it, and Command its label, if HunksParams.Steps asks.
+	Step    string `json:"step,omitempty"`
+	Command string `json:"command,omitempty"`
 }
 
 // Text is whole lines of a file, byte for byte. It travels quoted like a Path.

@@ -98,8 +98,12 @@ type DiffParams struct {
 	Session string `json:"session,omitempty"`
 	Paths   []Path `json:"paths,omitzero"`
 	Ignored bool   `json:"ignored,omitempty"`
-	// From compares the view with this checkpoint: a name, or an ID in decimal.
+	// From compares the view with this checkpoint (a name, or an ID in decimal), or with its state just
+	// after this step. To is given in the same way, and stands in for the view.
 	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+	// Step gives the patch of that step instead.
+	Step string `json:"step,omitempty"`
 	// Commits gives the git commits that arrive instead, as `git log --patch` prints them. Commit picks
 	// those whose ID starts with it, and implies Commits.
 	Commits bool   `json:"commits,omitempty"`
@@ -133,6 +137,8 @@ type Diff struct {
 	Patch    string         `json:"patch"`
 	Encoding Encoding       `json:"encoding"`
 	Files    List[FileStat] `json:"files"`
+	// NotKept has the paths that are left out, since a step no longer has their content.
+	NotKept List[Path] `json:"not_kept,omitempty"`
 }
 
 // Bytes returns the patch, decoded.

@@ -28,7 +28,7 @@ func nanoseconds(at time.Time, given bool) *int64 {
 
 func (fs *fileSystem) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	size, sized := in.GetSize()
-	attr, err := fs.view.SetAttr(in.NodeId, overlaystore.AttrChange{
+	attr, err := fs.by(in.Pid).SetAttr(in.NodeId, overlaystore.AttrChange{
 		Mode: optional(in.GetMode()), UID: optional(in.GetUID()), GID: optional(in.GetGID()),
 		Size: optional(int64(size), sized), Atime: nanoseconds(in.GetATime()), Mtime: nanoseconds(in.GetMTime()),
 		DropPrivileges: in.Valid&fuse.FATTR_KILL_SUIDGID != 0,
@@ -58,9 +58,9 @@ func (fs *fileSystem) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, out []byte
 }
 
 func (fs *fileSystem) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, name string, value []byte) fuse.Status {
-	return status(fs.view.SetXattr(in.NodeId, name, new(string(value)), in.Flags))
+	return status(fs.by(in.Pid).SetXattr(in.NodeId, name, new(string(value)), in.Flags))
 }
 
 func (fs *fileSystem) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return status(fs.view.SetXattr(in.NodeId, name, nil, 0))
+	return status(fs.by(in.Pid).SetXattr(in.NodeId, name, nil, 0))
 }

@@ -16,7 +16,7 @@ func (fs *fileSystem) Read(_ <-chan struct{}, in *fuse.ReadIn, buffer []byte) (f
 }
 
 func (fs *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
-	count, err := fs.view.Write(in.NodeId, data, int64(in.Offset), overlaystore.WriteOptions{
+	count, err := fs.by(in.Pid).Write(in.NodeId, data, int64(in.Offset), overlaystore.WriteOptions{
 		Append:         appends(in),
 		DropPrivileges: in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0,
 	})
@@ -24,7 +24,7 @@ func (fs *fileSystem) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (u
 }
 
 func (fs *fileSystem) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	return status(fs.view.Allocate(in.NodeId, in.Mode, int64(in.Offset), int64(in.Length)))
+	return status(fs.by(in.Pid).Allocate(in.NodeId, in.Mode, int64(in.Offset), int64(in.Length)))
 }
 
 func (fs *fileSystem) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {

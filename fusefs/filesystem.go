@@ -21,9 +21,18 @@ const longLife = 365 * 24 * time.Hour
 // the caller closes it, and a local filesystem does not fail for that.
 type fileSystem struct {
 	fuse.RawFileSystem
-	view overlaystore.View
+	view     overlaystore.View
+	identify func(thread uint32) *overlaystore.Writer
 	// keepsMissing says that the kernel cannot be made to forget a missing name, so must not remember one.
 	keepsMissing bool
+}
+
+// by returns the view for a change that a thread asks for.
+func (fs *fileSystem) by(thread uint32) overlaystore.View {
+	if fs.identify == nil {
+		return fs.view
+	}
+	return fs.view.By(fs.identify(thread))
 }
 
 // status is the one place where an error becomes an errno.

@@ -40,6 +40,8 @@ type Options struct {
 	// Warm, if set, picks the directories whose names the kernel is to learn in idle time. It is asked
 	// about "." and then about the subdirectories of those that it picks.
 	Warm func(dir string) bool
+	// Identify, if set, says whose steps the changes of a thread belong to. The kernel itself is thread 0.
+	Identify func(thread uint32) *overlaystore.Writer
 }
 
 func (o Options) idle() bool { return o.Idle != nil && o.Idle() }
@@ -79,7 +81,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		return nil, err
 	}
 	m.view = view
-	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, keepsMissing: keepsMissingNames(kernelRelease())}
+	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, identify: options.Identify, keepsMissing: keepsMissingNames(kernelRelease())}
 	served := topGuard{fs, &m.entered}
 	err = m.serve(helperPath, m.waker.Wrap(served, view), &fuse.MountOptions{
 		Options:              []string{"noatime"},

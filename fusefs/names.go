@@ -40,7 +40,7 @@ func (fs *fileSystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, ou
 	if node.Rdev = uint64(in.Rdev); node.Mode&unix.S_IFMT == 0 {
 		node.Mode |= unix.S_IFREG
 	}
-	attr, err := fs.view.Create(in.NodeId, name, node)
+	attr, err := fs.by(in.Pid).Create(in.NodeId, name, node)
 	if errors.Is(err, unix.EEXIST) {
 		err = unix.ESTALE // the real tree has just got this name; the kernel looks again, and opens it
 	}
@@ -48,14 +48,14 @@ func (fs *fileSystem) Mknod(_ <-chan struct{}, in *fuse.MknodIn, name string, ou
 }
 
 func (fs *fileSystem) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, name string, out *fuse.EntryOut) fuse.Status {
-	attr, err := fs.view.Create(in.NodeId, name, newNode(&in.InHeader, unix.S_IFDIR|in.Mode&^unix.S_IFMT))
+	attr, err := fs.by(in.Pid).Create(in.NodeId, name, newNode(&in.InHeader, unix.S_IFDIR|in.Mode&^unix.S_IFMT))
 	return replyEntry(out, attr, err)
 }
 
 func (fs *fileSystem) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, name string, out *fuse.EntryOut) fuse.Status {
 	node := newNode(in, unix.S_IFLNK|0o777)
 	node.Target = target
-	attr, err := fs.view.Create(in.NodeId, name, node)
+	attr, err := fs.by(in.Pid).Create(in.NodeId, name, node)
 	return replyEntry(out, attr, err)
 }
 
@@ -65,20 +65,20 @@ func (fs *fileSystem) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fu
 }
 
 func (fs *fileSystem) Link(_ <-chan struct{}, in *fuse.LinkIn, name string, out *fuse.EntryOut) fuse.Status {
-	attr, err := fs.view.Link(in.Oldnodeid, in.NodeId, name)
+	attr, err := fs.by(in.Pid).Link(in.Oldnodeid, in.NodeId, name)
 	return replyEntry(out, attr, err)
 }
 
 func (fs *fileSystem) Unlink(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return status(fs.view.Remove(in.NodeId, name, false))
+	return status(fs.by(in.Pid).Remove(in.NodeId, name, false))
 }
 
 func (fs *fileSystem) Rmdir(_ <-chan struct{}, in *fuse.InHeader, name string) fuse.Status {
-	return status(fs.view.Remove(in.NodeId, name, true))
+	return status(fs.by(in.Pid).Remove(in.NodeId, name, true))
 }
 
 func (fs *fileSystem) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldName, newName string) fuse.Status {
-	return status(fs.view.Rename(in.NodeId, oldName, in.Newdir, newName, in.Flags))
+	return status(fs.by(in.Pid).Rename(in.NodeId, oldName, in.Newdir, newName, in.Flags))
 }
 
 func (fs *fileSystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {

@@ -28,8 +28,10 @@ func (a *app) addCompletions(command *cobra.Command) {
 		_ = command.RegisterFlagCompletionFunc("session", a.completeFrom(listSessions))
 		_ = command.MarkPersistentFlagDirname("directory")
 	}
-	if command.Flags().Lookup("from") != nil {
-		_ = command.RegisterFlagCompletionFunc("from", a.completeFrom(listCheckpoints))
+	for _, flag := range []string{"from", "to"} {
+		if command.Name() == "diff" {
+			_ = command.RegisterFlagCompletionFunc(flag, a.completeFrom(listMoments))
+		}
 	}
 	for _, child := range command.Commands() {
 		a.addCompletions(child)
@@ -54,7 +56,9 @@ func (a *app) completerFor(command *cobra.Command, placeholder string) cobra.Com
 	case placeholder == "PATH":
 		return a.completeFrom(listChangedPaths)
 	case placeholder == "ID|NAME":
-		return a.completeFrom(listCheckpoints)
+		return a.completeFrom(listMoments)
+	case placeholder == "STEP":
+		return a.completeFrom(listSteps)
 	case placeholder == "FROM", placeholder == "TO" && command.Name() == "compare", placeholder == "NAME" && command.Name() == "rm":
 		return a.completeFrom(listSessions)
 	case placeholder == "METHOD":

@@ -48,9 +48,9 @@ func TestCompletionKnowsSessionsCheckpointsAndChangedPaths(t *testing.T) {
 		"stagefs session rm o":          "other",
 		"stagefs session fork d":        "default",
 		"stagefs session fork other ":   "",
-		"stagefs restore ":              "tests-pass,1",
+		"stagefs restore ":              "tests-pass,2,1",
 		"stagefs restore tests-pass go": "gone",
-		"stagefs call session.st":       "session.status",
+		"stagefs call session.sta":       "session.status",
 		"stagefs status ":               "",
 	} {
 		wantOffers(t, line, func() string { return p.completions(line) }, want)

@@ -22,6 +22,7 @@ func (a *app) diffCommand() *cobra.Command {
 		Example: `  stagefs diff --stat
   stagefs diff --commits
   stagefs diff --from before-refactor
+  stagefs diff --from @3 --to @7
   stagefs diff src > change.patch`,
 	}
 	look := addListingFlags(command)
@@ -36,13 +37,17 @@ func (a *app) diffCommand() *cobra.Command {
 		}
 		return a.reportDiff(command.Context(), t, look, func(ctx context.Context, stream bool) (control.Diff, error) {
 			params.Stream = stream
-			return t.Diff(ctx, params)
+			diff, err := t.Diff(ctx, params)
+			a.warnOfNotKept(diff)
+			return diff, err
 		})
 	}
 	command.Flags().BoolVar(&params.Ignored, "ignored", false, "include what git ignores")
-	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint `ID` or name")
+	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint or step `ID`")
+	command.Flags().StringVar(&params.To, "to", "", "compare with the checkpoint or step `ID`, not with the view as it is")
 	command.Flags().BoolVar(&params.Commits, "commits", false, "show the git commits that arrive, with their patches, instead")
 	command.MarkFlagsMutuallyExclusive("commits", "from")
+	command.MarkFlagsMutuallyExclusive("commits", "to")
 	command.MarkFlagsMutuallyExclusive("commits", "ignored")
 	return command
 }

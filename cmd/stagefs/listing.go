@@ -27,7 +27,7 @@ func addListingFlags(command *cobra.Command) *listing {
 }
 
 // reportPaged is report with colour and the pager.
-func reportPaged[Result control.Status | control.Diff](a *app, t *target, l *listing, result Result, describe func(*page)) error {
+func reportPaged[Result control.Status | control.Diff | control.Steps | control.Blame](a *app, t *target, l *listing, result Result, describe func(*page)) error {
 	if a.json {
 		return a.printJSON(result)
 	}

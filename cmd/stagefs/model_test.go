@@ -34,15 +34,20 @@ type model struct {
 	written  int
 }
 
-// TestModel is quick and seeded; the store has a longer one of its own. `make soak` runs it for long, with fresh seeds.
-func TestModel(t *testing.T) {
-	t.Parallel()
+// useRapidSettings sets flags, so it comes before t.Parallel.
+func useRapidSettings(t *testing.T) {
 	noError(t, flag.Set("rapid.nofailfile", "true")) // the checkout may be read-only; a failure prints its seed
 	if os.Getenv("STAGEFS_SOAK") == "" {
 		for name, value := range map[string]string{"seed": "1", "checks": "4", "steps": "60", "shrinktime": "1s"} {
 			noError(t, flag.Set("rapid."+name, value))
 		}
 	}
+}
+
+// TestModel is quick and seeded; the store has a longer one of its own. `make soak` runs it for long, with fresh seeds.
+func TestModel(t *testing.T) {
+	useRapidSettings(t)
+	t.Parallel()
 	rapid.Check(t, func(r *rapid.T) {
 		p := newProject(t)
 		defer p.finish()

@@ -29,6 +29,11 @@ func (a *app) reviewCommand() *cobra.Command {
 			report, err := review.Run(command.Context(), review.Options{
 				Client: t.Client, Session: t.session, Env: environment(),
 				Reader: a.readerIn,
+				DescribeWentBack: func(session string, reverted bool, result control.RewindResult) string {
+					text := page{reader: a.readerIn(session)}
+					describeWentBack(&text, reverted, result)
+					return text.String()
+				},
 				DescribeGit: func(session string, status control.Status) string {
 					text := page{reader: a.readerIn(session)}
 					describeGit(&text, status)

@@ -15,6 +15,8 @@ import (
 var (
 	//go:embed prompt/bashrc
 	bashrc string
+	//go:embed prompt/bashenv
+	bashenv string
 	//go:embed prompt/zshenv
 	zshenv string
 	//go:embed prompt/zshrc
@@ -52,9 +54,9 @@ is confined or hides paths does not, and neither does a "stagefs run" inside one
 	return command
 }
 
-// shellSpec starts a shell so that its prompt shows the session. Start-up files go in scratch.
+// shellSpec starts a shell so that its prompt shows the session, and each line is a step. Start-up files go in scratch.
 func shellSpec(shell, scratch string) (sandbox.Spec, error) {
-	spec := sandbox.Spec{Argv: []string{shell}, Env: os.Environ()}
+	spec := sandbox.Spec{Argv: []string{shell}, Env: append(os.Environ(), "_STAGEFS_PROGRAM="+ownPath())}
 	scratch, err := filepath.Abs(scratch)
 	if err != nil {
 		return spec, err
@@ -62,6 +64,10 @@ func shellSpec(shell, scratch string) (sandbox.Spec, error) {
 	write := func(name, text string) error { return os.WriteFile(filepath.Join(scratch, name), []byte(text), 0o600) }
 	switch filepath.Base(shell) {
 	case "bash":
+		if !isTerminal(os.Stdin) || !isTerminal(os.Stderr) {
+			spec.Env = append(spec.Env, "_STAGEFS_BASH_ENV="+os.Getenv("BASH_ENV"), "BASH_ENV="+filepath.Join(scratch, "bashenv"))
+			return spec, write("bashenv", bashenv)
+		}
 		spec.Argv = append(spec.Argv, "--rcfile", filepath.Join(scratch, "bashrc"))
 		return spec, write("bashrc", bashrc)
 	case "zsh":

@@ -9,7 +9,7 @@ import (
 func (a *app) undoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "undo",
-		Short: "Take back the last commit, discard, sync or restore",
+		Short: "Take back the last commit, discard, sync, restore, rewind or revert",
 		Example: `  stagefs commit
   stagefs undo    # the real tree is as before, and the changes are staged again`,
 		Args: cobra.NoArgs,

@@ -47,7 +47,7 @@ var withoutSession = []string{
 }
 
 // firstPath says after how many arguments the paths of a command begin.
-var firstPath = map[string]int{"commit": 0, "diff": 0, "discard": 0, "restore": 1, "compare": 2}
+var firstPath = map[string]int{"commit": 0, "diff": 0, "discard": 0, "restore": 1, "steps": 0, "blame": 0, "show": 1, "compare": 2}
 
 // Complete returns text with each of its commands completed. A second reader can add to the result.
 func (r Reader) Complete(text string) string {

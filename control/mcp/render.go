@@ -18,7 +18,9 @@ func render(method string, result json.RawMessage) (string, error) {
 		return renderFile(result)
 	case "exec.run":
 		return renderExec(result)
-	case "session.diff":
+	case "session.blame":
+		return renderBlame(result)
+	case "session.diff", "session.show":
 		return renderDiff(result)
 	case "git.diff":
 		return renderGitDiff(result)
@@ -75,6 +77,19 @@ func renderDiff(result json.RawMessage) (string, error) {
 		return renderJSON(result)
 	}
 	return legible(diff.Patch, diff.Encoding), nil
+}
+
+func renderBlame(result json.RawMessage) (string, error) {
+	var blame control.Blame
+	err := json.Unmarshal(result, &blame)
+	var text strings.Builder
+	for _, step := range blame.Steps {
+		fmt.Fprintf(&text, "%s is %q\n", step.ID, step.Command)
+	}
+	for _, line := range blame.Lines {
+		fmt.Fprintf(&text, "%s\t%d\t%s\n", cmp.Or(line.Step, "^"), line.Line, line.Text)
+	}
+	return strings.ToValidUTF8(text.String(), "\uFFFD"), err
 }
 
 func renderGitDiff(result json.RawMessage) (string, error) {

@@ -30,6 +30,9 @@ import (
 	"stagefs/control/sandbox/internal/supervisor"
 )
 
+// SupervisorName is the argv[0] of the process that starts a command, and adopts what that leaves behind.
+const SupervisorName = supervisor.Role
+
 // Spec describes one command. All paths are absolute.
 type Spec struct {
 	Workspace string // the real tree, where the view appears

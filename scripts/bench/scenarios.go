@@ -29,6 +29,9 @@ var rows = []row{
 	{name: "changes-status", title: "status of 10 changes (plain: `git status`)", limit: 2, rival: plain},
 	{name: "changes-diff", title: "diff of 10 changes (plain: `git diff`)", limit: 2, rival: plain, rivalRow: "changes-status"},
 	{name: "commit", title: "commit the untarred tree (plain: `cp -a`, sync)", limit: 3, rival: plain},
+	{name: "steps-untar", title: "untar, with steps and without", limit: 1.05, rival: withoutSteps},
+	{name: "steps-npm", title: "`npm ci`, with steps and without", limit: 1.05, rival: withoutSteps},
+	{name: "steps-build", title: "300 compilers, four at once, with steps and without", limit: 1.05, rival: withoutSteps},
 }
 
 type scenario struct {
@@ -75,6 +78,7 @@ const (
 
 var (
 	mounts       = []system{plain, kernelOverlay, fuseOverlay, stagefs, otherBuild}
+	everyWay     = []system{plain, kernelOverlay, fuseOverlay, worktree, stagefs, otherBuild}
 	againstPlain = []system{plain, stagefs}
 )
 
@@ -85,8 +89,8 @@ var scenarios = []scenario{
 		{row: "warm-rg", script: search, agree: true},
 		{row: "warm-find", script: `find . -name .git -prune -o -type f -size +100k -print`, agree: true},
 	}},
-	{sourceTree, systems, mountIncluded, []step{{row: "first-status", script: gitStatus, agree: true}}},
-	{sourceTree, systems, mountIncluded, []step{{row: "first-rg", script: search, agree: true}}},
+	{sourceTree, everyWay, mountIncluded, []step{{row: "first-status", script: gitStatus, agree: true}}},
+	{sourceTree, everyWay, mountIncluded, []step{{row: "first-rg", script: search, agree: true}}},
 	{sourceTree, mounts, fresh, []step{{script: `sleep 2`}, {row: "idle-status", script: gitStatus, agree: true, atOnce: true}}},
 	{sourceTree, mounts, fresh, []step{
 		{row: "untar", script: untar},
@@ -122,4 +126,7 @@ var scenarios = []scenario{
 		{row: "commit", script: `cp -a "$SCRATCH/new" new && sync -f new`, onStagefs: `cd "$REAL" && stagefs commit --ignored`},
 		{script: `cd "$REAL" && find new -type f`, agree: true},
 	}},
+	{sourceTree, withAndWithoutSteps, fresh, []step{{row: "steps-untar", script: untar}}},
+	{nodeTree, withAndWithoutSteps, fresh, []step{{row: "steps-npm", script: `npm ci`}}},
+	{moduleTree, withAndWithoutSteps, fresh, []step{{script: writeSources}, {row: "steps-build", script: parallelBuild}}},
 }

@@ -19,11 +19,13 @@ const (
 	fuseOverlay   system = "fuse-overlayfs"
 	worktree      system = "worktree"
 	stagefs       system = "stagefs"
+	// withoutSteps is stagefs with no recording. It takes part only in the rows of what steps cost.
+	withoutSteps system = "no-steps"
 	// otherBuild is the program that -other names. It takes part in the rows that only use a mount.
 	otherBuild system = "other"
 )
 
-var systems = []system{plain, kernelOverlay, fuseOverlay, worktree, stagefs, otherBuild}
+var systems = []system{plain, kernelOverlay, fuseOverlay, worktree, withoutSteps, stagefs, otherBuild}
 
 // A recipe is a system's scripts. They run in the real tree, with an empty $SCRATCH.
 type recipe struct {
@@ -54,6 +56,11 @@ var recipes = map[system]recipe{
 	// The store is in $SCRATCH, so each view has a new daemon that has seen nothing yet.
 	stagefs: {
 		prepare: `stagefs daemon start`,
+		open:    `view=$(stagefs mount) && cd "$view"`,
+		close:   `stagefs daemon stop`,
+	},
+	withoutSteps: {
+		prepare: `STAGEFS_STEPS=off stagefs daemon start`,
 		open:    `view=$(stagefs mount) && cd "$view"`,
 		close:   `stagefs daemon stop`,
 	},

@@ -6,3 +6,10 @@ function fish_prompt
     printf '(stagefs:%s) ' $STAGEFS_SESSION
     string join \n -- $lines
 end
+
+# Fish opens every redirection itself. Each line that has one is a step.
+function __stagefs_typed --on-event fish_preexec
+    if string match --quiet '*>*' -- $argv[1]
+        $_STAGEFS_PROGRAM hook -- $argv[1] &>/dev/null
+    end
+end

@@ -80,13 +80,15 @@ type Session struct {
 	*overlaystore.Session
 	// InRun keeps the caller from the paths that a run hides.
 	InRun bool
+	// Writer is whose step the changes are.
+	Writer *overlaystore.Writer
 }
 
 func (s Session) view() overlaystore.View {
 	if s.InRun {
-		return s.ViewInRun()
+		return s.ViewInRun().By(s.Writer)
 	}
-	return s.View()
+	return s.View().By(s.Writer)
 }
 
 // call is one attempt at a method.

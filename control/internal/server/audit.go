@@ -74,6 +74,8 @@ func (s *Server) recordResult(entry *control.AuditEntry, result any) {
 		entry.Paths = slices.Concat(result.MergedPaths, result.MarkedPaths)
 	case control.RestoreResult:
 		entry.Paths = result.RestoredPaths
+	case control.RewindResult:
+		entry.Paths = result.Paths
 	case control.UndoResult:
 		entry.Paths = result.UndonePaths
 	case control.PatchResult:

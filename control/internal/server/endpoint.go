@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/creachadair/jrpc2"
@@ -23,6 +24,8 @@ type endpoint struct {
 	// onlySession is the session of a restricted socket; empty on the owner's.
 	onlySession string
 	revoked     bool // guarded by Server.mu
+	// prompted says that the session's current prompt came through this socket.
+	prompted atomic.Bool
 }
 
 // conn is one client.

@@ -43,6 +43,6 @@ func onFiles[Params, Result any](
 		if err != nil {
 			return result, err
 		}
-		return serve(c.files, ctx, files.Session{Session: session, InRun: c.restricted()}, params)
+		return serve(c.files, ctx, files.Session{Session: session, InRun: c.restricted(), Writer: overlaystore.CallWriter(name)}, params)
 	}).alsoInRuns()
 }

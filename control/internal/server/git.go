@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
+	"github.com/creachadair/jrpc2"
+
 	"stagefs/control"
+	"stagefs/control/internal/callers"
 	"stagefs/control/sandbox"
 	"stagefs/gitctl"
 	"stagefs/overlaystore"
@@ -60,6 +64,9 @@ func (s *Server) gitView(ctx context.Context, session *overlaystore.Session) (vi
 	run := func(ctx context.Context, command gitctl.Command) (int, error) {
 		if err := mount(); err != nil {
 			return 0, err
+		}
+		if request := jrpc2.InboundRequest(ctx); request != nil {
+			command.Env = append(slices.Clip(command.Env), callers.MethodVariable+"="+request.Method())
 		}
 		result, err := mounted.execute(ctx, sandbox.Spec{
 			Dir: command.Dir, Argv: command.Argv, Env: command.Env, Stdin: command.Stdin, Stdout: command.Stdout, Stderr: command.Stderr,

@@ -50,7 +50,7 @@ func (c *conn) log(_ context.Context, params control.SessionParams) (control.Log
 
 func (c *conn) restore(ctx context.Context, params control.RestoreParams) (control.RestoreResult, error) {
 	if params.Checkpoint == "" {
-		return control.RestoreResult{}, invalidf("restore needs the ID or the name of a checkpoint")
+		return control.RestoreResult{}, invalidf("restore needs the ID or the name of a checkpoint, or the ID of a step")
 	}
 	paths, err := storePaths(params.Paths)
 	if err != nil {
@@ -61,8 +61,8 @@ func (c *conn) restore(ctx context.Context, params control.RestoreParams) (contr
 		return control.RestoreResult{}, err
 	}
 	defer release()
-	restored, err := session.Restore(ctx, params.Checkpoint, paths)
-	return control.RestoreResult{RestoredPaths: wirePaths(restored)}, err
+	result, err := session.RestoreTo(ctx, params.Checkpoint, paths)
+	return control.RestoreResult{RestoredPaths: wirePaths(result.Paths), KeptPaths: pathReasons(result.Kept), Notes: leftAlone(result)}, err
 }
 
 func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.UndoResult, error) {

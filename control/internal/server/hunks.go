@@ -40,6 +40,9 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 			if err == nil {
 				files[i] = file.Describe()
 			}
+			if err == nil && params.Steps {
+				nameSteps(ctx, session, files[i])
+			}
 			return err
 		})
 	}
@@ -52,8 +55,8 @@ func compare(ctx context.Context, session *overlaystore.Session, params control.
 	} else if params.From == "" {
 		return session.Compare(ctx, paths)
 	}
-	diffs, err := session.DiffSince(ctx, params.From, overlaystore.Selection{})
-	diffs = slices.DeleteFunc(diffs, func(diff overlaystore.FileDiff) bool { return !slices.Contains(paths, diff.Path) })
+	since, err := session.DiffBetween(ctx, params.From, "", overlaystore.Selection{}, false)
+	diffs := slices.DeleteFunc(since.Files, func(diff overlaystore.FileDiff) bool { return !slices.Contains(paths, diff.Path) })
 	return convert(diffs, func(diff overlaystore.FileDiff) overlaystore.Comparison {
 		return overlaystore.Comparison{Path: diff.Path, Old: diff.Old, New: diff.New}
 	}), err

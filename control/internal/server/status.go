@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"stagefs/control"
@@ -16,7 +17,8 @@ func statusMethods() []method {
 		handle("session.status", (*conn).status).alsoInRuns().readOnly().
 			asTool("status", "all", "List the session's pending changes. all lists each file of an ignored directory."),
 		handle("session.diff", (*conn).diff).alsoInRuns().readOnly().bulky().
-			asTool("diff", "paths ignored stat", "Show the pending changes as a patch, or with stat only their line counts."),
+			asTool("diff", "paths ignored stat from to",
+				"Show the pending changes as a patch, or with stat only their line counts. from and to name steps or checkpoints to compare instead."),
 		handle("session.compare", (*conn).compareSessions).readOnly(),
 		handle("session.hunks", (*conn).hunks).readOnly(),
 	}
@@ -74,7 +76,7 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 		return result, err
 	}
 	find := c.sessionToRead
-	if len(selected.Paths) > 0 || params.From != "" {
+	if len(selected.Paths) > 0 || params.From != "" || params.To != "" || params.Step != "" {
 		find = c.session // only a session can say that a path names nothing
 	}
 	session, err := find(params.Session)
@@ -92,6 +94,20 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 			patch.Text = nil
 		}
 		return encodePatch(patch), err
+	}
+	if params.Step != "" {
+		if params.From != "" || params.To != "" {
+			return result, invalidf("step goes with neither from nor to")
+		}
+		shown, err := c.show(ctx, control.ShowParams{Session: params.Session, Step: params.Step, Paths: params.Paths, Stat: params.Stat, Stream: params.Stream})
+		return shown.Diff, err
+	}
+	if params.To != "" || strings.HasPrefix(params.From, "@") {
+		diff, err := session.DiffBetween(ctx, params.From, params.To, selected, c.restricted())
+		if err != nil {
+			return result, err
+		}
+		return c.wireStepDiff(ctx, diff, params.Stat, params.Stream)
 	}
 	var files []overlaystore.FileDiff
 	if params.From == "" {

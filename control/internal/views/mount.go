@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/callers"
 	"stagefs/fusefs"
 	"stagefs/overlaystore"
 )
@@ -81,13 +82,23 @@ func (m *Manager) ensure(ctx context.Context, name string, open Opener, dir stri
 	return v, session, m.attach(v, session)
 }
 
+// newIdentifier returns nil, for a mount with no steps, if the daemon was started so.
+func newIdentifier() func(thread uint32) *overlaystore.Writer {
+	if os.Getenv("STAGEFS_STEPS") == "off" {
+		return nil
+	}
+	return new(callers.Table).Identify
+}
+
 func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	var mount *fusefs.Mount
 	err := m.add(v)
 	if err == nil && session.Immediate() {
 		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
 	} else if err == nil {
-		mount, err = fusefs.New(session, v.dir, fusefs.Options{AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm})
+		mount, err = fusefs.New(session, v.dir, fusefs.Options{
+			AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm, Identify: newIdentifier(),
+		})
 	}
 	if err != nil {
 		m.forget(v)

@@ -42,8 +42,9 @@ func (r *reshaping) run(ctx context.Context) error {
 			r.dirs[path] = current
 		}
 	}
-	// Directories come first, since moving one changes what the paths below it hold.
-	for _, stage := range []func(context.Context, []string) error{r.makeDirs, r.removeUnwanted, r.putFiles} {
+	// Directories come first, since moving one changes what the paths below it hold. A move can take
+	// away one that was in place already, so they are gone through again with nothing left to move.
+	for _, stage := range []func(context.Context, []string) error{r.makeDirs, r.makeDirs, r.removeUnwanted, r.putFiles} {
 		if err := stage(ctx, slices.SortedFunc(maps.Keys(r.wanted), relpath.Compare)); err != nil {
 			return err
 		}
@@ -68,6 +69,7 @@ func (r *reshaping) makeDirs(_ context.Context, paths []string) error {
 		byIno[dir.Ino], byOrigin[dir.Origin], places[dir] = dir, dir, path
 	}
 	delete(byOrigin, "")
+	r.dirs = nil
 	for _, path := range paths {
 		wanted := r.wanted[path]
 		if wanted == nil || !wanted.IsDir() {
@@ -111,6 +113,7 @@ func (r *reshaping) moveBack(dir *layer.Record, to string, places map[*layer.Rec
 	if emptied, err := r.clear(to); err != nil || !emptied {
 		return err
 	}
+	staying := r.sameInBoth(from, to)
 	for _, path := range slices.Collect(maps.Keys(r.wanted)) {
 		// What a later step added to it must not come along.
 		if below, inside := relpath.Below(from, path); inside {
@@ -125,7 +128,25 @@ func (r *reshaping) moveBack(dir *layer.Record, to string, places map[*layer.Rec
 		}
 	}
 	r.homes[dir.Origin] = true
+	maps.Copy(r.wanted, staying)
 	return r.moveDir(from, to)
+}
+
+// sameInBoth returns what must stay at from although its directory moves to to. A directory that took
+// the place of another changed nothing where the two were alike.
+func (r *reshaping) sameInBoth(from, to string) map[string]*layer.Record {
+	staying := map[string]*layer.Record{}
+	for path, wanted := range r.wanted {
+		below, inside := relpath.Below(to, path)
+		if !inside || wanted == nil {
+			continue
+		}
+		path = relpath.Join(from, below)
+		if _, decided := r.wanted[path]; !decided && r.at(path) != nil {
+			staying[path] = r.at(path)
+		}
+	}
+	return staying
 }
 
 // clear removes what is at and below a path, as far as all of that will be decided anyway.

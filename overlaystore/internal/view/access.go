@@ -13,7 +13,9 @@ type Access struct {
 	v      *View
 	source Source
 	inRun  bool
-	writer *trail.Writer
+	// identified says that By was called, perhaps with no writer.
+	identified bool
+	writer     *trail.Writer
 }
 
 // Access returns the view for its mount, or for callers whose changes the mount must be told of.

@@ -33,9 +33,12 @@ func (v *View) WithTrail(use func(*trail.Trail)) {
 
 // By returns the access through which a writer makes its changes.
 func (a Access) By(writer *trail.Writer) Access {
-	a.writer = writer
+	a.writer, a.identified = writer, true
 	return a
 }
+
+// records reports whether its changes go on the trail. A mount that never says who writes gets no steps.
+func (a Access) records() bool { return a.v.trail != nil && (a.identified || a.source != FromMount) }
 
 // apiWriter stands for callers in the daemon that give no name.
 const apiWriter = "stagefs"
@@ -55,7 +58,7 @@ func (a Access) author() *trail.Writer {
 
 // touchName notes a change to a name, which old has now, if anything does. It returns the path.
 func (a Access) touchName(d *node, name string, old *node, isDir bool) string {
-	if a.v.trail == nil {
+	if !a.records() {
 		return ""
 	}
 	path := relpath.Join(d.path(), name)
@@ -108,7 +111,7 @@ func (v *View) isLargeAndIgnored(n *node) (ignored bool) {
 // touchMove notes a rename or an exchange.
 func (a Access) touchMove(m move, exchange bool) {
 	v := a.v
-	if v.trail == nil {
+	if !a.records() {
 		return
 	}
 	from, to := relpath.Join(m.from.path(), m.oldName), relpath.Join(m.to.path(), m.newName)

@@ -19,7 +19,7 @@ s            skip it: take back its mark, and go on
 A D          accept or discard the whole file, from among its hunks
 x            split the hunk into smaller ones
 c            apply the marks, after asking; what has none stays staged
-L            show the git commits; they land if every file is accepted
+L  T         the git commits, which land if every file is accepted; the steps
 
 /            filter the files by name; in the diff, find text, then n and N
 e            open the staged file in $VISUAL or $EDITOR
@@ -59,6 +59,8 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.chooseCheckpoint()
 	case "r":
 		m.outdated = true
+	case "T":
+		m.toggleSeries(stepSeries{})
 	case "L":
 		m.toggleSeries(commitSeries{})
 	case "c":

@@ -30,6 +30,8 @@ type Options struct {
 	Env []control.Path
 	// Reader completes the hints about a session.
 	Reader func(session string) hint.Reader
+	// DescribeWentBack words a rewind or a revert.
+	DescribeWentBack func(session string, reverted bool, result control.RewindResult) string
 	// DescribeGit words the git state of a status.
 	DescribeGit func(session string, status control.Status) string
 	// DescribeCommit words the result of a commit.

@@ -170,7 +170,7 @@ func (m *model) load() tea.Cmd {
 	if s.loading {
 		return nil
 	}
-	versions, params := map[control.Path]string{}, control.HunksParams{Session: s.session, From: s.checkpoint}
+	versions, params := map[control.Path]string{}, control.HunksParams{Session: s.session, From: s.checkpoint, Steps: true}
 	limit, rows, cursor := laterBatch, m.tree.rows, m.tree.cursor
 	for _, r := range slices.Concat(rows[cursor:min(len(rows), cursor+m.height+1)], rows[min(m.tree.top, cursor):cursor]) {
 		change, selected := r.change, r.path == rows[cursor].path

@@ -110,6 +110,7 @@ func (m *model) drawHeading(index, width int) string {
 		symbol, colour := t.symbol(set)
 		text += colour.With(display.Bold).Apply(symbol + " " + cmp.Or(verdictNames[set], "in part") + " ")
 	}
+	text += style.Apply(ansi.Truncate(madeBy(p.file, p.pieces[index]), max(0, width-ansi.StringWidth(text)), "…"))
 	return text + style.Apply(strings.Repeat("─", max(0, width-ansi.StringWidth(text))))
 }
 
