@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -43,8 +45,19 @@ func (s *Session) NotePrompt(text string) { s.addToTrail(trail.Prompted, text) }
 // NoteTyped begins a new step, with this label, for what an interactive shell writes itself.
 func (s *Session) NoteTyped(line string) { s.addToTrail(trail.Typed, line) }
 
+// maxInputRunes keeps a pasted file out of each of the steps that it causes.
+const maxInputRunes = 2000
+
+func shortInput(text string) string {
+	text = strings.TrimSpace(text)
+	if short := fmt.Sprintf("%.*s", maxInputRunes, text); short != text {
+		return short + "…"
+	}
+	return text
+}
+
 func (s *Session) addToTrail(kind trail.Kind, text string) {
-	s.view.WithTrail(func(t *trail.Trail) { t.Add(&trail.Touch{Kind: kind, Text: text}) })
+	s.view.WithTrail(func(t *trail.Trail) { t.Add(&trail.Touch{Kind: kind, Text: shortInput(text)}) })
 }
 
 // StoreSteps stores the steps so far now, which otherwise takes a moment.

@@ -42,6 +42,11 @@ func (a *app) commands() []*cobra.Command {
 		a.checkpointCommand(),
 		a.logCommand(),
 		a.restoreCommand(),
+		a.stepsCommand(),
+		a.showCommand(),
+		a.blameCommand(),
+		a.rewindCommand(),
+		a.revertCommand(),
 		a.sessionCommand(),
 		a.callCommand(),
 		a.eventsCommand(),
@@ -52,6 +57,7 @@ func (a *app) commands() []*cobra.Command {
 		a.gcCommand(),
 		a.fsckCommand(),
 		a.versionCommand(),
+		a.hookCommand(),
 	}
 }
 

@@ -21,6 +21,7 @@ type runOptions struct {
 	fresh, keep  bool
 	policy       policyFlags
 	isShell      bool
+	withoutHooks bool
 	from, branch string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
@@ -59,6 +60,7 @@ outside the project is as writable as ever.`,
 		},
 	}
 	options.addFlags(command)
+	command.Flags().BoolVar(&options.withoutHooks, "no-hooks", false, "do not have Claude Code or Codex report its prompts")
 	command.Flags().SetInterspersed(false) // what follows CMD is CMD's
 	return command
 }
@@ -99,7 +101,7 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	}
 	spec.Session, spec.Mount, spec.Socket = run.Session, string(run.Mount), string(run.Socket)
 	spec.Hidden, spec.ReadOnly = plainPaths(run.HiddenDirs), append(spec.ReadOnly, plainPaths(run.ReadOnlyDirs)...)
-	result, err := a.supervise(ctx, target, spec)
+	result, err := a.supervise(ctx, target, options, spec)
 	report, endErr := target.EndRunWithReport(ctx, control.EndRunParams{Keep: options.keep && err == nil})
 	// A command that has just lost its view may still exit with 0.
 	if errors.Is(endErr, control.ErrDisconnected) && usesMount(spec) {
@@ -163,7 +165,7 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 		return control.NewError(control.Failed, "STAGEFS_MOUNT has been unset, so the view of this run cannot be found",
 			"Run the command by itself: its writes are staged already.")
 	}
-	result, err := a.supervise(ctx, target, spec)
+	result, err := a.supervise(ctx, target, options, spec)
 	if errors.Is(err, control.ErrDisconnected) {
 		return target.daemonEnded(options, spec)
 	}
@@ -173,9 +175,12 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 	return endLike(result)
 }
 
-func (a *app) supervise(ctx context.Context, target *target, spec sandbox.Spec) (sandbox.Result, error) {
+func (a *app) supervise(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (sandbox.Result, error) {
 	ctx, stopWatching := target.whileDaemonLives(ctx, spec)
 	defer stopWatching()
+	if !options.withoutHooks {
+		spec.Argv = withPromptHooks(spec.Argv)
+	}
 	process, err := sandbox.Start(ctx, spec)
 	if errors.Is(err, errors.ErrUnsupported) {
 		return sandbox.Result{}, control.NewError(control.Unsupported, err.Error(),

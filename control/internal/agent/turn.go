@@ -104,6 +104,8 @@ func (r *running) run(ctx context.Context) (err error) {
 	r.emit(control.WorkerUpdate, control.AgentEvent{State: control.TurnRunning, Checkpoint: r.result.Checkpoint})
 	r.warnOfSurroundings()
 
+	r.view.Session.NotePrompt(r.prompt)
+	defer r.view.Session.NotePrompt("")
 	failure := r.converse(ctx)
 	if r.result.Network = r.view.Traffic(); r.result.Network != nil {
 		for _, note := range r.result.Network.Notes {

@@ -168,6 +168,7 @@ func (c *conn) finishRun(ctx context.Context, keep bool) *run {
 	c.stateMu.Unlock()
 	if r != nil {
 		r.end(keep)
+		r.storeSteps(ctx)
 		c.checkpointAfter(ctx, r)
 	}
 	return r

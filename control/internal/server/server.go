@@ -126,6 +126,7 @@ func (s *Server) start() (err error) {
 	s.git = gitctl.New(w.Root, w.StateDir)
 	s.store, err = overlaystore.Open(s.life, overlaystore.Options{
 		Root: w.Root, Dir: w.StoreDir(), Git: s.git, Scratch: s.scratchRule, FailPoint: s.settings.failPoint, Retention: s.retention,
+		OnStep: s.announceStep,
 	})
 	if err != nil {
 		return err

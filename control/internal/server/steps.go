@@ -206,17 +206,6 @@ func leftAlone(result overlaystore.StepsResult) (notes []string) {
 	return notes
 }
 
-// maxInputRunes keeps a pasted file out of each of the steps that it causes.
-const maxInputRunes = 2000
-
-func shortInput(text string) string {
-	text = strings.TrimSpace(text)
-	if short := fmt.Sprintf("%.*s", maxInputRunes, text); short != text {
-		return short + "…"
-	}
-	return text
-}
-
 func (c *conn) noteInput(_ context.Context, params control.InputParams) (control.None, error) {
 	if params.Prompt != "" && params.Typed != "" {
 		return control.None{}, invalidf("give a prompt or a typed line, not both")
@@ -225,10 +214,10 @@ func (c *conn) noteInput(_ context.Context, params control.InputParams) (control
 	switch {
 	case err != nil:
 	case params.Typed != "":
-		session.NoteTyped(shortInput(params.Typed))
+		session.NoteTyped(params.Typed)
 	default:
 		c.endpoint.prompted.Store(params.Prompt != "")
-		session.NotePrompt(shortInput(params.Prompt))
+		session.NotePrompt(params.Prompt)
 	}
 	return control.None{}, err
 }
