@@ -76,6 +76,7 @@ func (v *inView) execute(ctx context.Context, spec sandbox.Spec) (sandbox.Result
 
 func (v *inView) leave() {
 	v.run.end(false)
+	v.run.storeSteps(v.server.life)
 	v.server.checkpointAfter(v.server.life, v.run)
 }
 
