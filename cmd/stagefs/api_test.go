@@ -195,7 +195,7 @@ func TestARunsSocketIsRestricted(t *testing.T) {
 			}
 		}
 	}
-	wantEqual(t, "permitted", fmt.Sprint(permitted), "[cancel capabilities session.checkpoint session.diff session.log session.status]")
+	wantEqual(t, "permitted", fmt.Sprint(permitted), "[cancel capabilities session.blame session.checkpoint session.diff session.input session.log session.show session.status session.steps]")
 	wantContains(t, string(client.call("session.status", `{}`).Result), `"session":"mine"`)
 
 	owner.conn.Close()

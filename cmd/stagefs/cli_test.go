@@ -104,6 +104,20 @@ func TestJSONShapes(t *testing.T) {
 	var listed struct{ Changes []json.RawMessage }
 	p.decode(&listed, "status")
 	wantEqual(t, "a change", jsonShape(t, string(listed.Changes[0])), "bytes_added bytes_removed conflict edited_meanwhile ignored kind old_path path version")
+	const step, wentBack = "command commands git id ignored_files open paths time", "git kept_paths merged_paths notes paths session step"
+	var history struct{ Steps []json.RawMessage }
+	p.decode(&history, "steps")
+	wantEqual(t, "a step", jsonShape(t, string(history.Steps[0])), step)
+	for _, c := range []struct{ command, keys string }{
+		{"steps", "session steps"},
+		{"show @1", "command commands encoding files git id ignored_files open patch paths time"},
+		{"blame f", "lines path steps"},
+		{"revert @1", wentBack},
+		{"rewind @1", wentBack},
+		{"restore @1", "notes restored_paths"},
+	} {
+		wantEqual(t, c.command, jsonShape(t, p.sh("stagefs --json "+c.command)), c.keys)
+	}
 	p.stagefs("discard")
 	wantEqual(t, "undo", jsonShape(t, p.stagefs("undo", "--json")), "merged_paths operation session undone_paths")
 }

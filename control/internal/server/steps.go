@@ -100,11 +100,11 @@ func (c *conn) wireStepDiff(ctx context.Context, diff overlaystore.StepDiff, sta
 }
 
 func (c *conn) blame(ctx context.Context, params control.BlameParams) (result control.Blame, err error) {
-	paths, err := storePaths([]control.Path{params.Path})
+	session, err := c.session(params.Session)
 	if err != nil {
 		return result, err
 	}
-	session, err := c.session(params.Session)
+	paths, err := storePaths([]control.Path{params.Path})
 	if err != nil {
 		return result, err
 	}
