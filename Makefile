@@ -70,7 +70,7 @@ test: $(if $(end_to_end),$(NFPM)) $(if $(RUN),,$(GOTESTSUM))
 	@go mod download
 	@[ "$$(id -u)" = 0 ] || sudo true
 	$(if $(end_to_end),go build $(test_build) -o '$(test_binary)' ./cmd/stagefs)
-	STAGEFS_TEST_BINARY='$(test_binary)' $(go_test) $(test_build) $(unprivileged) -timeout 70m $(test_options) $(PKG)
+	STAGEFS_TEST_OFFLINE=1 STAGEFS_TEST_BINARY='$(test_binary)' $(go_test) $(test_build) $(unprivileged) -timeout 70m $(test_options) $(PKG)
 
 # Needs only Go and git. Root runs them as an ordinary user.
 test-quick:
@@ -80,7 +80,7 @@ test-quick:
 # The real Claude Code and Codex, against a scripted model and with no network.
 test-agents:
 	@scripts/setup agents
-	STAGEFS_TEST_OFFLINE=1 $(MAKE) --no-print-directory test TAGS=failpoints,agents PKG=./cmd/stagefs RUN='$(or $(value RUN),TestRealAgent)'
+	$(MAKE) --no-print-directory test TAGS=failpoints,agents PKG=./cmd/stagefs RUN='$(or $(value RUN),TestRealAgent)'
 
 # The tests of git again, with its newest release.
 test-new-git:

@@ -41,7 +41,7 @@ func rerunUnprivileged() int {
 	} {
 		if err == nil {
 			cmd := exec.Command(argv[0], argv[1:]...)
-			cmd.Env = append(os.Environ(), "STAGEFS_TEST_BINARY="+binary)
+			cmd.Env = append(os.Environ(), "STAGEFS_TEST_BINARY="+binary, "STAGEFS_TEST_OFFLINE=1")
 			cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 			err = cmd.Run()
 		}

@@ -9,6 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"stagefs/control"
 )
@@ -45,7 +48,11 @@ func interrupted(by os.Signal, message, remedy string) error {
 
 // resend ends the process by the signal, since only that stops a shell's loop or script.
 func (i *interruption) resend() int {
-	signal.Reset(i.signal)
+	// signal.Reset would leave Go's own handler, which answers QUIT with a stack trace and status 2.
+	var defaultAction [4]uint64
+	const signalSetBytes = 8
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(i.signal), uintptr(unsafe.Pointer(&defaultAction)), 0, signalSetBytes, 0, 0)
+	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // or a core file could land in the real tree
 	_ = syscall.Kill(os.Getpid(), i.signal)
 	time.Sleep(time.Second) // another thread may be the one to get it
 	return 128 + int(i.signal)

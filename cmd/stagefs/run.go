@@ -195,10 +195,10 @@ func (a *app) supervise(ctx context.Context, target *target, options runOptions,
 	return result, err
 }
 
-// endLike ends stagefs as the command ended. A shell goes on with its loop after Ctrl-C unless the
-// program died of it. For other signals it goes by the status alone.
+// endLike ends stagefs as the command ended. A shell goes on with its loop after Ctrl-C or Ctrl-\
+// unless the program died of it. For other signals it goes by the status alone.
 func endLike(result sandbox.Result) error {
-	if result.Signal == syscall.SIGINT {
+	if result.Signal == syscall.SIGINT || result.Signal == syscall.SIGQUIT {
 		return &interruption{signal: result.Signal}
 	}
 	return exitStatus(result.ExitCode)

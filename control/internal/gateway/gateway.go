@@ -204,6 +204,6 @@ func (g *Gateway) attached() []*link.Network {
 func (g *Gateway) Report() control.Network {
 	report := control.Network{Label: g.config.Label, Hosts: g.allowed().Strings(), Ports: g.published}
 	report.Refusals, report.Unlisted = g.refusals.all()
-	report.Notes = describe(report.Refusals, report.Unlisted)
+	report.Notes = slices.Concat(describe(report.Refusals, report.Unlisted), describeLocalhost(g.allowed()))
 	return report
 }

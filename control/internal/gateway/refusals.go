@@ -90,3 +90,15 @@ func describe(list []control.Refusal, more int) (notes []string) {
 	}
 	return notes
 }
+
+// describeLocalhost explains a listed localhost:PORT. A client would connect to the run's own
+// loopback, and so fail with no refusal to report.
+func describeLocalhost(rules hosts.List) (notes []string) {
+	for _, rule := range rules {
+		address := hosts.Rule{Host: loopback.String(), Port: rule.Port}
+		if rule.Host == "localhost" && !rules.Covers(address) {
+			notes = append(notes, fmt.Sprintf("%v is the run's own; --net %v reaches yours", rule, address))
+		}
+	}
+	return notes
+}

@@ -10,6 +10,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -79,7 +80,7 @@ func Resolve(request Request, defaults Defaults) (control.Policy, error) {
 // KeepsOwnerRights reports whether a shell under this policy may have the owner's socket, with which
 // it could commit, read what is hidden, widen its network, and run commands that are not confined.
 func KeepsOwnerRights(p control.Policy) bool {
-	return !p.Confine && !p.Hides() && (p.Network == nil || !p.Network.Proxy)
+	return !p.Confine && !p.Hides() && (p.Network == nil || !p.Network.NeedsGateway())
 }
 
 func (r *resolution) chooseProfiles() (err error) {
@@ -126,7 +127,7 @@ func (r *resolution) limitNetwork() error {
 	asked, set := r.request, r.defaults
 	cutOff := given(asked.NoNetwork, set.NoNetwork && asked.Net == nil)
 	if cutOff && asked.Net != nil {
-		return fmt.Errorf("--no-network leaves no way out, so it does not go with --net")
+		return errors.New("--no-network leaves no way out, so it does not go with --net")
 	}
 	ports, err := mergePorts(set.Port, asked.Port)
 	if err != nil {

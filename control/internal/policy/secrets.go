@@ -33,6 +33,9 @@ var secretPaths = strings.Fields(`
 	~/.git-credentials $XDG_CONFIG_HOME/git/credentials ~/.git-credential-cache $XDG_CACHE_HOME/git/credential ~/.netrc $NETRC
 	$XDG_CONFIG_HOME/gh $GH_CONFIG_DIR $XDG_CONFIG_HOME/hub $XDG_CONFIG_HOME/glab-cli $XDG_CONFIG_HOME/github-copilot
 
+	~/.aider.conf.yml ~/.continue ~/.cursor $XDG_CONFIG_HOME/cursor/auth.json $XDG_CONFIG_HOME/goose
+	$XDG_DATA_HOME/amp
+
 	~/.mozilla $XDG_CONFIG_HOME/mozilla ~/.librewolf ~/.thunderbird $XDG_CONFIG_HOME/google-chrome $XDG_CONFIG_HOME/chromium
 	$XDG_CONFIG_HOME/BraveSoftware $XDG_CONFIG_HOME/microsoft-edge $XDG_CONFIG_HOME/vivaldi $XDG_CONFIG_HOME/opera
 	~/snap/firefox ~/snap/chromium ~/.var/app/org.mozilla.firefox ~/.var/app/com.google.Chrome ~/.var/app/org.chromium.Chromium
