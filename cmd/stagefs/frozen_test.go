@@ -26,9 +26,7 @@ func TestFrozenStoresOpen(t *testing.T) {
 	if name := os.Getenv("STAGEFS_FREEZE"); name != "" {
 		p := newProject(t)
 		p.sh(frozenBase + "\n" + frozenWork)
-		p.killDaemon()
-		p.sh(`cd ~/.local/state/stagefs/*/store; tar --owner=0 --group=0 --numeric-owner -czf '` + name + `' ` + storeFiles)
-		p.stagefs("status") // clears the dead mount
+		p.freeze(name)
 	}
 	archives, err := filepath.Glob(checkoutPath("cmd/stagefs/testdata/store-*.tar.gz"))
 	if err != nil || len(archives) == 0 {
@@ -36,8 +34,8 @@ func TestFrozenStoresOpen(t *testing.T) {
 	}
 	for _, archive := range archives {
 		p := newProject(t)
-		p.sh(frozenBase + `; echo after > landed; sed -i 9s/9/nine/ merged; stagefs daemon start; stagefs daemon stop
-			cd ~/.local/state/stagefs/*/store; rm -rf ` + storeFiles + `; tar -xzf '` + archive + `'`)
+		p.sh(frozenBase + `; echo after > landed; sed -i 9s/9/nine/ merged`)
+		p.thaw(archive)
 		p.stagefs("fsck")
 		wantEqual(t, "changes", p.changes(), `added "caf\351", deleted deleted, modified edited, renamed pkg -> lib, `+
 			`modified lib/a, added link, modified merged, added twin`)
@@ -48,5 +46,42 @@ func TestFrozenStoresOpen(t *testing.T) {
 			"edited landed lib link merged\none\none\nnine\n19\n")
 		p.stagefs("-s", "fork", "commit", "twin")
 		wantEqual(t, "what only the log had", p.sh(`stat -c '%a %h' twin; tail -c 6 caf*; getfattr --only-values -n user.k twin`), "750 2\nbinaryv")
+	}
+}
+
+// What format 2 added: checkpoints in shared pieces, a branch session, and steps. The archive has the
+// real tree too, since a branch session needs its repository.
+const repositoryWork = `git init -q --template=; seq 9 > f; git add f; git commit -qm start
+	stagefs -s many run -- bash -ec 'mkdir a b; for n in {1..600}; do echo a > a/$n; echo a > b/$n; done'; stagefs -s many checkpoint first
+	stagefs -s many run -- sh -c 'echo changed > a/1'; stagefs -s many checkpoint second; stagefs -s many discard
+	stagefs -s topic run --from main -- bash -ec 'echo committed > c; git add c; git commit -qm topic; echo pending > p'
+	stagefs -s stepped run -- bash -ec 'sed -i 1s/1/one/ f; sed -i 5s/5/five/ f; true'
+	echo 10 >> f; git commit -qam later; git gc -q`
+
+// STAGEFS_FREEZE_REPOSITORY=NAME makes an archive for a new format.
+func TestFrozenStoresWithARepositoryOpen(t *testing.T) {
+	t.Parallel()
+	const store = `~/.local/state/stagefs/*/store`
+	if name := os.Getenv("STAGEFS_FREEZE_REPOSITORY"); name != "" {
+		p := newProject(t)
+		p.sh(repositoryWork + `; stagefs daemon stop; cd ` + store + `; cp -a "$OLDPWD" real
+			tar --owner=0 --group=0 --numeric-owner -czf '` + name + `' real ` + storeFiles)
+	}
+	archives, err := filepath.Glob(checkoutPath("cmd/stagefs/testdata/repository-store-*.tar.gz"))
+	if err != nil || len(archives) == 0 {
+		t.Fatalf("no frozen store: %v", err)
+	}
+	for _, archive := range archives {
+		p := newProject(t)
+		p.thaw(archive)
+		p.sh(`cp -a ` + store + `/real/. .; stagefs gc; stagefs fsck`)
+		for checkpoint, want := range map[string]string{"first": "a\n1200\n", "second": "changed\n1200\n"} {
+			p.stagefs("-s", "many", "restore", checkpoint)
+			wantEqual(t, checkpoint, p.stagedIn("many", `cat a/1; cat a/* b/* | wc -l`), want)
+		}
+		wantEqual(t, "the branch session's view", p.stagedIn("topic", `tail -1 f; cat c p`), "9\ncommitted\npending\n")
+		wantEqual(t, "its commits", p.sh(`stagefs -s topic commit -m rest >&2; git log --format=%s topic`), "rest\ntopic\nstart\n")
+		p.stagefs("-s", "stepped", "revert", "@1")
+		wantEqual(t, "after a revert", p.sh(`stagefs -s stepped commit >&2; sed -n '1p;5p;$p' f`), "1\nfive\n10\n")
 	}
 }
