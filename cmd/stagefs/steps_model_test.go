@@ -14,7 +14,11 @@ func drawCommand(r *rapid.T, dir string, number int) string {
 	name := rapid.SampledFrom([]string{"a", "b", "d", "d/a", "d/b", "d/e", "d/e/a"})
 	script := "cd " + dir
 	for range rapid.IntRange(1, 3).Draw(r, "edits") {
-		script += "; " + strings.NewReplacer("X", name.Draw(r, "x"), "Y", name.Draw(r, "y"), "#", fmt.Sprint(number)).Replace(rapid.SampledFrom([]string{
+		x, y := name.Draw(r, "x"), name.Draw(r, "y")
+		if strings.HasPrefix(y, x+"/") {
+			y = "c" // how far cp gets with copying a directory into itself depends on the numbers of its inodes
+		}
+		script += "; " + strings.NewReplacer("X", x, "Y", y, "#", fmt.Sprint(number)).Replace(rapid.SampledFrom([]string{
 			"echo # > X", "echo # >> X", "sed -i 1s/.*/#/ X", "rm -r X", "mv -T X Y", "cp -rT X Y", "mkdir -p X", "ln -sfT # X", "ln -fT X Y",
 			"chmod 700 X", "truncate -s 1 X", "rm -r X; mkdir X", "seq 9000 > X",
 		}).Draw(r, "edit"))
