@@ -274,6 +274,8 @@ func TestRealAgentStartsInteractivelyUnderConfinement(t *testing.T) {
 		}
 		submit("cue-typed", "Finished interactively.")
 		submit("/exit", "exit status 0")
+		wantEqual(t, "the label of its step", p.stepLabels(), agent)
+		wantEqual(t, "the prompt of its step", p.steps()[0].Prompt, "cue-typed")
 		wantEqual(t, "changes", p.changes(), "added new.txt")
 		wantEqual(t, "real changes", p.sh(`git status --porcelain`), "")
 		wantContains(t, p.sh(`grep -rl cue-typed ~/.`+agent), "history.jsonl")

@@ -155,6 +155,41 @@ func TestLabelsSeeThroughWrappersAndLaunchers(t *testing.T) {
 	wantEqual(t, "labels", p.stepLabels(), "codex\necho 'it is' > a\ntouch b && touch c")
 }
 
+func TestAnAgentIsAProgramHoweverItIsStarted(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir -p ~/.config/stagefs; printf '[profile.helper]\ncommands = ["my-helper"]\n' > ~/.config/stagefs/config.toml
+		printf '#!/bin/bash\ntouch $1.1; touch $1.2; true\n' > ../bin/my-helper
+		printf '#!/bin/bash\necho > own; my-helper inner; true\n' > ../bin/claude; chmod +x ../bin/{my-helper,claude}`)
+	p.agent(`my-helper deep; true`, `echo > early; exec my-helper late`, `claude`)
+	wantEqual(t, "labels", p.stepLabels(), strings.Join([]string{
+		"touch deep.1", "touch deep.2", "echo > early; exec my-helper late", "touch late.1", "touch late.2", "claude", "my-helper inner",
+	}, "\n"))
+}
+
+func TestStepsInABranchSession(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`git init -qb main; seq 30 > f; mkdir docs; echo guide > docs/g; git add .; git commit -qm first`)
+	p.stagefs("session", "new", "default", "--from", "main", "--branch", "topic")
+	p.agent(`sed -i 2s/.*/first/ f`, `git commit -qam second`, `rm -r docs`, `sed -i 20s/.*/later/ f`)
+	wantEqual(t, "steps", p.stepPaths(), "@1 f @2 git @3 docs/g @4 f")
+	state := func() string {
+		t.Helper()
+		return p.staged(`git log --format=%s | xargs; git status -s; grep '[a-z]' f || true`)
+	}
+	p.stagefs("rewind", "@2")
+	wantEqual(t, "rewound", state(), "first\n M f\nfirst\n")
+	p.stagefs("undo")
+	p.sh(`echo owners >> f; git commit -qam owners`)
+	p.stagefs("revert", "@3")
+	p.stagefs("sync")
+	p.stagefs("revert", "@4")
+	wantEqual(t, "reverted across a rebase", state(), "second owners first\nfirst\nowners\n")
+	p.stagefs("commit")
+	wantEqual(t, "the branch", p.sh(`git diff --name-only main topic`), "f\n")
+}
+
 func TestWritesThroughAMountOrTheAPIAreSteps(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

@@ -2,7 +2,8 @@
 //
 // A run's supervisor starts its *program*, perhaps through launchers such as npx. Each process that
 // the program starts is a *command*, with all that is below it. An orphan, which the supervisor
-// adopts, is a command too. Outside a run, each process stands for itself.
+// adopts, is a command too. An agent is a program wherever it starts, unless another agent started it.
+// Outside a run, each process stands for itself.
 //
 // Traps:
 //   - The kernel names a thread, not a process.
@@ -17,6 +18,7 @@ import (
 	"sync"
 	"time"
 
+	"stagefs/control/internal/profile"
 	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
 )
@@ -33,13 +35,20 @@ const (
 	sweepSlack = 256
 )
 
-// Table knows the callers of one mount. The zero Table is ready.
+// Table knows the callers of one mount.
 type Table struct {
+	agents agents
+
 	mu      sync.Mutex // guards the rest
 	threads map[uint32]thread
 	// known has the processes whose place in a run is settled.
 	known   map[identity]*member
 	sweepAt int
+}
+
+// NewTable returns a table that knows the agents by their profiles.
+func NewTable(profiles profile.Set) *Table {
+	return &Table{agents: agentsIn(profiles), threads: map[uint32]thread{}, known: map[identity]*member{}}
 }
 
 type thread struct {
@@ -62,6 +71,8 @@ const (
 type member struct {
 	process
 	place place
+	// inAgent says that an agent started it, or started a process above it.
+	inAgent bool
 	// group has its writes. It is nil for a supervisor, and for one outside that has not written.
 	group *group
 }
@@ -102,7 +113,7 @@ func (t *Table) find(tid uint32) *member {
 	m := t.memberFor(p, maxDepth)
 	if m.group == nil {
 		p.argv = readArgv(p.pid)
-		m = &member{process: p, place: m.place, group: newGroup(p, readArgv(p.parent), standalone)}
+		m = &member{process: p, place: m.place, group: t.newGroup(p, readArgv(p.parent), standalone)}
 	} else if m.place == program {
 		m.group.readLabel() // a wrapper script may have become the agent
 	}
@@ -119,13 +130,10 @@ func (t *Table) find(tid uint32) *member {
 // memberFor works out a process's place from its parent's.
 func (t *Table) memberFor(p process, depth int) *member {
 	t.mu.Lock()
-	if t.known == nil {
-		t.threads, t.known = map[uint32]thread{}, map[identity]*member{}
-	}
 	m := t.known[p.identity]
 	t.mu.Unlock()
 	if m != nil {
-		return m
+		return t.afterExec(m)
 	}
 	p.argv = readArgv(p.pid)
 	parent := &member{}
@@ -133,7 +141,7 @@ func (t *Table) memberFor(p process, depth int) *member {
 	if above, _, found := readStat(p.parent); found && depth > 0 && p.parent != os.Getpid() {
 		parent = t.memberFor(above, depth-1)
 	}
-	m = below(parent, p)
+	m = t.below(parent, p)
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -144,32 +152,59 @@ func (t *Table) memberFor(p process, depth int) *member {
 	return m
 }
 
+// afterExec makes a program of a shell that has become an agent since it was first seen.
+func (t *Table) afterExec(m *member) *member {
+	if m.place != inCommand || m.inAgent || !isShell(m.argv) {
+		return m
+	}
+	now := &member{process: m.process}
+	if now.argv = readArgv(m.pid); t.agents.of(now.argv) == "" {
+		return m
+	}
+	t.makeProgram(now)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if first := t.known[m.identity]; first != nil && first != m {
+		return first
+	}
+	if m.group.root == m.pid {
+		m.group.becameAgent.Store(true)
+	}
+	delete(t.threads, uint32(m.pid))
+	t.known[m.identity] = now
+	return now
+}
+
 // below returns the member for a child of parent.
-func below(parent *member, p process) *member {
-	m := &member{process: p, place: parent.place, group: parent.group}
+func (t *Table) below(parent *member, p process) *member {
+	m := &member{process: p, place: parent.place, inAgent: parent.inAgent, group: parent.group}
 	switch {
 	case parent.place != supervisor && len(p.argv) > 0 && p.argv[0] == sandbox.SupervisorName:
 		m.place, m.group = supervisor, nil
 	case parent.place == outside:
 		m.group = nil
 	case parent.place == supervisor && isFirstChild(p):
-		m.becomeProgram()
+		t.makeProgram(m)
 	case parent.place == supervisor:
-		m.place, m.group = inCommand, newGroup(p, nil, command)
+		m.place, m.group = inCommand, t.newGroup(p, nil, command)
 	case parent.place == program:
 		// The program may have become another since it was first seen, as a wrapper script does.
 		launcher := readArgv(parent.pid)
-		if launches(launcher, p.argv) || parent.isLaunchersShell(launcher) {
-			m.becomeProgram()
+		m.inAgent = m.inAgent || t.agents.of(launcher) != ""
+		if t.agents.launches(launcher, p.argv) || parent.isLaunchersShell(launcher) {
+			t.makeProgram(m)
 		} else {
-			m.place, m.group = inCommand, newGroup(p, launcher, command)
+			m.place, m.group = inCommand, t.newGroup(p, launcher, command)
 		}
+	}
+	if m.place == inCommand && !m.inAgent && t.agents.of(p.argv) != "" {
+		t.makeProgram(m) // an hour with an agent is more than one command
 	}
 	return m
 }
 
-func (m *member) becomeProgram() {
-	m.place, m.group = program, newGroup(m.process, nil, runsProgram)
+func (t *Table) makeProgram(m *member) {
+	m.place, m.group = program, t.newGroup(m.process, nil, runsProgram)
 	if method := variable(m.pid, MethodVariable); method != "" {
 		m.place = inCommand
 		m.group.name(method, overlaystore.CommandWriter)

@@ -22,6 +22,7 @@ const (
 // group is the processes behind one writer.
 type group struct {
 	writer overlaystore.Writer
+	agents agents
 	kind   groupKind
 	root   int
 	// inherited is the argv of the root's parent, which the root has too until it calls exec.
@@ -33,6 +34,8 @@ type group struct {
 	forked     atomic.Bool
 	requests   atomic.Uint64
 	lastWriter atomic.Int64
+	// becameAgent says that the root lives on as a program, with another group.
+	becameAgent atomic.Bool
 }
 
 type description struct {
@@ -40,8 +43,8 @@ type description struct {
 	role  overlaystore.WriterRole
 }
 
-func newGroup(root process, inherited []string, kind groupKind) *group {
-	g := &group{kind: kind, root: root.pid, inherited: inherited}
+func (t *Table) newGroup(root process, inherited []string, kind groupKind) *group {
+	g := &group{agents: t.agents, kind: kind, root: root.pid, inherited: inherited}
 	g.writer.Process = g
 	if kind != runsProgram {
 		g.outputs = outputs(root.pid)
@@ -63,9 +66,9 @@ func (g *group) describe(argv []string) {
 	case g.kind == runsProgram && isInteractiveShell(argv):
 		g.name(programName(argv), overlaystore.ShellWriter)
 	case g.kind == runsProgram:
-		g.name(programLabel(argv), overlaystore.ProgramWriter)
+		g.name(g.agents.programLabel(argv), overlaystore.ProgramWriter)
 	case g.kind == standalone && isShell(argv) && !hasScript:
-		g.name(programLabel(argv), overlaystore.ProgramWriter)
+		g.name(g.agents.programLabel(argv), overlaystore.ProgramWriter)
 	case g.kind == standalone:
 		g.name(commandLabel(argv), overlaystore.StandaloneWriter)
 	case forked && isShell(argv):
@@ -105,7 +108,8 @@ func (g *group) Role() overlaystore.WriterRole { return g.description.Load().rol
 // Exited waits also for a process that the root left behind, if that was the last to write.
 func (g *group) Exited() bool {
 	last := int(g.lastWriter.Load())
-	return hasExited(g.root) && (last == g.root || hasExited(last))
+	rootEnded := g.becameAgent.Load() || hasExited(g.root)
+	return rootEnded && (last == g.root || hasExited(last))
 }
 
 // PrintsTo looks at a program now, and at a command as it began: that may have exited.

@@ -15,11 +15,11 @@ var sandboxes = []string{"bwrap", "codex-linux-sandbox", "firejail", "srt"}
 func isSandbox(argv []string) bool { return slices.Contains(sandboxes, programName(argv)) }
 
 // programLabel names a run's program in the steps that it writes itself.
-func programLabel(argv []string) string {
+func (a agents) programLabel(argv []string) string {
 	if isInteractiveShell(argv) {
 		return programName(argv)
 	}
-	if agent := agentOf(argv); agent != "" {
+	if agent := a.of(argv); agent != "" {
 		return agent
 	}
 	return commandLine(argv)
@@ -34,13 +34,11 @@ func commandLabel(argv []string) string {
 	switch {
 	case isScript:
 		return shorten(unwrap(script))
-	case agentOf(argv) != "" && slices.ContainsFunc(argv, isHelperOption), programName(argv) == "apply_patch":
+	case len(argv) > 1 && strings.HasPrefix(argv[1], "--codex-run-as-"), programName(argv) == "apply_patch":
 		return "codex" // its editing tool, which it runs as a process of its own
 	}
 	return commandLine(argv)
 }
-
-func isHelperOption(word string) bool { return strings.HasPrefix(word, "--codex-run-as-") }
 
 // shellScript returns the argument of a shell's -c.
 func shellScript(argv []string) (script string, found bool) {

@@ -8,7 +8,6 @@ import (
 
 // Ancestry cannot tell a launcher from an agent that runs one command, so they are listed.
 var (
-	agents       = []string{"claude", "codex", "gemini", "opencode", "copilot", "qwen"}
 	shells       = []string{"sh", "bash", "dash", "zsh", "fish", "ksh", "ash"}
 	interpreters = []string{"node", "nodejs", "bun", "perl", "ruby"}
 	// wrappers start one program, and wait for it.
@@ -58,16 +57,6 @@ func programName(argv []string) string {
 	return strings.TrimPrefix(strings.TrimSuffix(strings.TrimSuffix(path.Base(argv[0]), ".js"), ".exe"), "-")
 }
 
-// agentOf returns the known agent that a command line starts, or "". Its native build may have the
-// platform after its name.
-func agentOf(argv []string) string {
-	name, _, _ := strings.Cut(programName(argv), "-")
-	if slices.Contains(agents, name) {
-		return name
-	}
-	return ""
-}
-
 func runsPackage(argv []string) bool {
 	if argv = asTyped(argv); len(argv) == 0 {
 		return false
@@ -79,7 +68,7 @@ func runsPackage(argv []string) bool {
 }
 
 // launches reports whether parent is there only to start child.
-func launches(parent, child []string) bool {
+func (a agents) launches(parent, child []string) bool {
 	if len(parent) == 0 || len(child) == 0 {
 		return false
 	}
@@ -88,23 +77,27 @@ func launches(parent, child []string) bool {
 		return false // a subshell
 	case runsPackage(parent), slices.Contains(wrappers, programName(parent)):
 		return true
-	case isInteractiveShell(parent):
-		return agentOf(child) != "" // an hour with an agent is more than one command
-	case !isInterpreter(parent) || isSandbox(child):
+	case isSandbox(child):
 		return false
 	}
-	// A shim starts the native build of its agent, or itself with other options for node.
-	sameAgent := agentOf(parent) != "" && agentOf(parent) == agentOf(child)
+	// A shim or an adapter starts the native build of its agent, or itself with other options for node.
+	sameAgent := isInterpreter(parent) && a.of(parent) != "" && a.of(parent) == a.of(child)
 	return sameAgent || strings.HasPrefix(path.Base(parent[0]), "node") && scriptName(parent) == scriptName(child)
+}
+
+// scriptOf returns the file that an interpreter runs, or "".
+func scriptOf(argv []string) string {
+	at := slices.IndexFunc(argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") })
+	if at < 0 || !isInterpreter(argv) {
+		return ""
+	}
+	return argv[1+at]
 }
 
 // scriptName is programName, or for an interpreter the name of its script.
 func scriptName(argv []string) string {
-	if !isInterpreter(argv) {
-		return programName(argv)
-	}
-	if at := slices.IndexFunc(argv[1:], func(word string) bool { return !strings.HasPrefix(word, "-") }); at >= 0 {
-		return programName([]string{path.Base(argv[1+at])})
+	if script := scriptOf(argv); script != "" {
+		return programName([]string{path.Base(script)})
 	}
 	return programName(argv)
 }

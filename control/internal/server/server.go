@@ -131,7 +131,7 @@ func (s *Server) start() (err error) {
 	if err != nil {
 		return err
 	}
-	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord, Warm: s.visitedByGit})
+	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord, Warm: s.visitedByGit, Profiles: s.profiles})
 	s.events, s.journal = s.newHub(), &audit.Journal{Path: filepath.Join(w.StateDir, "audit.jsonl")}
 	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
 		return err

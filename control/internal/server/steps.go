@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"stagefs/control"
 	"stagefs/control/internal/events"
+	"stagefs/control/internal/profile"
 	"stagefs/overlaystore"
 )
 
@@ -23,6 +25,12 @@ func stepMethods() []method {
 		handle("session.revert", (*conn).revert),
 		handle("session.input", (*conn).noteInput).alsoInRuns().unaudited().inOrder(),
 	}
+}
+
+// profiles are the built-in ones alone if the settings cannot be read. A run says why.
+func (s *Server) profiles() profile.Set {
+	loaded, _ := s.loadSettings(os.Environ())
+	return profile.All(loaded.Profiles)
 }
 
 func stepID(number uint64) string {

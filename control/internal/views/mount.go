@@ -83,11 +83,11 @@ func (m *Manager) ensure(ctx context.Context, name string, open Opener, dir stri
 }
 
 // newIdentifier returns nil, for a mount with no steps, if the daemon was started so.
-func newIdentifier() func(thread uint32) *overlaystore.Writer {
+func (m *Manager) newIdentifier() func(thread uint32) *overlaystore.Writer {
 	if os.Getenv("STAGEFS_STEPS") == "off" {
 		return nil
 	}
-	return new(callers.Table).Identify
+	return callers.NewTable(m.config.Profiles()).Identify
 }
 
 func (m *Manager) attach(v *view, session *overlaystore.Session) error {
@@ -97,7 +97,7 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
 	} else if err == nil {
 		mount, err = fusefs.New(session, v.dir, fusefs.Options{
-			AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm, Identify: newIdentifier(),
+			AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm, Identify: m.newIdentifier(),
 		})
 	}
 	if err != nil {

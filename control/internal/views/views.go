@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/profile"
 	"stagefs/control/internal/workspace"
 	"stagefs/fusefs"
 	"stagefs/overlaystore"
@@ -38,6 +39,8 @@ type Config struct {
 	Linger time.Duration
 	// Warm picks the directories that a new mount lists ahead of its programs.
 	Warm func(dir string) bool
+	// Profiles says which programs are agents, whose commands are steps.
+	Profiles func() profile.Set
 	// Record stores the mount points in use.
 	Record func([]workspace.MountRecord) error
 }
