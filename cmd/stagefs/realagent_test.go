@@ -281,3 +281,13 @@ func TestRealAgentStartsInteractivelyUnderConfinement(t *testing.T) {
 		wantContains(t, p.sh(`grep -rl cue-typed ~/.`+agent), "history.jsonl")
 	})
 }
+
+func TestRealAgentWorksWithoutSecretsBehindTheProxy(t *testing.T) {
+	forEachAgent(t, func(t *testing.T, agent string, p *project, model *modelServer) {
+		p.setenv("OPENAI_BASE_URL", model.url) // Codex's profile takes the host from this
+		p.sh(`mkdir ~/.ssh; echo in-a-key-file > ~/.ssh/id; echo in-a-note > ~/note`)
+		model.script("cue-limits", reply{shell: `cat ~/.ssh/id ~/note > seen.txt; true`}, reply{say: "All done."})
+		wantEqual(t, "the answer", p.stagefs("agent", agent, "cue-limits", "--hide-secrets", "--net", "listed.test"), "All done.\n")
+		wantEqual(t, "what its command read", p.staged(`cat seen.txt`), "in-a-note\n")
+	})
+}

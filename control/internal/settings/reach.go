@@ -64,8 +64,13 @@ func widerReach(table string, user, project, merged Reach, userHasNoNetwork bool
 
 func (f file) checkReach(s *Settings) error {
 	for i, reach := range []Reach{s.Run.Reach, s.Agent.Reach} {
+		table := []string{"run", "agent"}[i]
 		if _, err := hosts.Parse(reach.Net); err != nil {
-			return f.refuse(0, fmt.Sprintf("%s.net: %v", []string{"run", "agent"}[i], err))
+			return f.refuse(0, fmt.Sprintf("%s.net: %v", table, err))
+		}
+		// The library also decodes a table into a PortMapping, and checks nothing then.
+		if slices.ContainsFunc(reach.Port, func(port control.PortMapping) bool { return port.Inside == 0 }) {
+			return f.refuse(0, table+`.port: it must be a list, such as [3000, "8080:80"]`)
 		}
 	}
 	if err := s.Profiles.Check(); err != nil {
