@@ -79,7 +79,9 @@ func shellSpec(shell, scratch string) (sandbox.Spec, error) {
 	case "fish":
 		spec.Argv = append(spec.Argv, "--init-command", fishInit)
 	default:
-		spec.Env = append(spec.Env, "PS1=(stagefs:${STAGEFS_SESSION}) "+cmp.Or(os.Getenv("PS1"), "$ "))
+		// A plain sh does not tell what was typed, so its name labels what it writes itself.
+		const endStep = `$("$_STAGEFS_PROGRAM" hook -- sh >/dev/null 2>&1)`
+		spec.Env = append(spec.Env, "PS1="+endStep+"(stagefs:${STAGEFS_SESSION}) "+cmp.Or(os.Getenv("PS1"), "$ "))
 	}
 	return spec, nil
 }

@@ -379,6 +379,15 @@ func TestEachCommandOfAShellIsAStep(t *testing.T) {
 			wantEqual(t, "labels", p.stepLabels(), labels)
 		})
 	}
+	t.Run("sh", func(t *testing.T) {
+		p := newProject(t)
+		p.setenv("SHELL", "dash")
+		k := onTerminal(p, "stagefs", "shell")
+		k.press("", "(stagefs:default) ")
+		k.press("(exit 7)\necho status $?\n", "status 7")
+		k.press(lines+"exit\n", "3 changes staged")
+		wantEqual(t, "steps", p.stepPaths(), "@1 a @2 b @3 c")
+	})
 	t.Run("from a pipe", func(t *testing.T) {
 		p := newProject(t)
 		p.setenv("SHELL", "bash")
