@@ -47,7 +47,7 @@ func parseFlags() (options, error) {
 	flag.StringVar(&opts.binary, "binary", "bin/stagefs", "the stagefs `program` to measure")
 	flag.StringVar(&opts.other, "other", "", "a second build of stagefs, the `program` of the system \"other\"")
 	flag.StringVar(&opts.trees, "trees", "", "keep the input trees in `DIR`, and reuse them next time")
-	flag.IntVar(&opts.files, "files", 100_000, "how many files the rows of -scale named cost and new stage")
+	flag.IntVar(&opts.files, "files", 100_000, "how many files the rows of -scale named cost, new and steps-many stage")
 	flag.BoolVar(&opts.scale, "scale", false, "measure stagefs alone on large inputs; the rows are then "+strings.Join(scaleRows(), ", "))
 	flag.Parse()
 	if opts.scale {

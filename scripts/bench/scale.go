@@ -16,7 +16,7 @@ var scaleScenarios = []struct {
 	{"sessions", manySessions}, {"directory", wideDirectory}, {"branch", diskOfBranchSession},
 	{"cost-ignored", costOfAChange("ignored", "ignored", editingRun, foldedStatus, commitOfPath, namedCheckpoint)},
 	{"cost-listed", costOfAChange("new", "new", editingRun, commitOfPath, namedCheckpoint)}, {"new", manyNewFiles},
-	{"steps-few", oneLineSteps(0)}, {"steps-many", oneLineSteps(100_000)},
+	{"steps-few", oneLineSteps(false)}, {"steps-many", oneLineSteps(true)},
 }
 
 func scaleRows() (names []string) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"time"
 )
@@ -12,20 +11,19 @@ var withAndWithoutSteps = []system{withoutSteps, stagefs}
 
 const (
 	writeSources  = `mkdir new && for i in {1..300}; do echo "package p; func F$i() int { return $i }" > new/f$i.go; done`
-	parallelBuild = `(cd new && ls *.go | xargs -P 4 -n 1 "$(go env GOTOOLDIR)/compile" -p p)`
+	parallelBuild = `cd new && ls *.go | xargs -P 4 -n 1 "$(go env GOTOOLDIR)/compile" -p p`
 )
 
-// oneLineSteps measures a thousand commands that each add a line to a file, in a session that already
-// has so many files staged.
-func oneLineSteps(staged int) func(*subject) {
-	const steps, perDirectory = 1000, 100
+// oneLineSteps measures a thousand commands that each add a line to a file, in an empty session or in
+// one that has -files staged.
+func oneLineSteps(crowded bool) func(*subject) {
+	const steps = 1000
 	return func(s *subject) {
-		s.sh(`git init -q; seq 100 > f; git add .; git commit -qm import`)
-		s.mount()
-		s.sh(fmt.Sprintf(`mkdir "$VIEW"/package-{0..%d}`, staged/perDirectory))
-		s.each(staged, func(i int) error {
-			return os.WriteFile(fmt.Sprintf("%s/package-%d/source-%d.go", s.view, i/perDirectory, i), []byte("new\n"), 0o644)
-		})
+		staged := 0
+		if s.startRepository(); crowded {
+			staged = s.files
+			s.makeFiles(s.view+"/new", staged)
+		}
 		const storeSize = `stagefs steps -n 1 > /dev/null; stagefs gc > /dev/null; du -sk "$XDG_STATE_HOME" | cut -f1`
 		sizeBefore, _ := strconv.ParseFloat(s.sh(storeSize), 64) // a failure is in s.err
 
@@ -36,8 +34,8 @@ func oneLineSteps(staged int) func(*subject) {
 			return time.Since(start), s.cpu() - cpuBefore
 		}
 		idle, _ := run("/dev/null")
-		wall, cpu := run("f")
-		s.sh(fmt.Sprintf(`test "$(stagefs steps f | wc -l)" = %d`, steps))
+		wall, cpu := run("edited")
+		s.sh(fmt.Sprintf(`test "$(stagefs steps edited | wc -l)" = %d`, steps))
 		sizeAfter, _ := strconv.ParseFloat(s.sh(storeSize), 64)
 		each := func(total time.Duration) float64 { return total.Seconds() * 1000 / steps }
 		s.report(fmt.Sprintf("1,000 one-line steps, %d files staged", staged),
