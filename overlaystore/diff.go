@@ -54,9 +54,10 @@ func (s *Session) diff(ctx context.Context, selection Selection, toCommit bool) 
 				return err
 			}
 		}
-		files, effects := fileDiffs{}, plan.EffectsOf(outcomes)
-		for _, it := range effects.Active(sv.Items) {
-			if sv.addMergedDiff(ctx, files, effects[it]) {
+		files, merged := fileDiffs{}, sv.mergedWithNewerCommits(outcomes)
+		for _, it := range plan.EffectsOf(outcomes).Active(sv.Items) {
+			if outcome := merged[it]; outcome != nil {
+				sv.addMergedDiff(ctx, files, outcome)
 				continue
 			}
 			if (selected[it] || it.Class == plan.Guarded && sc.Covers(it)) && asked(it) {
@@ -84,15 +85,22 @@ func (f fileDiffs) sorted() []FileDiff {
 	return slices.SortedFunc(maps.Values(f), func(a, b FileDiff) int { return cmp.Compare(a.Path, b.Path) })
 }
 
-// addMergedDiff shows a file that newer real commits have changed as the commit would change it.
-// Against its base, it could seem to revert those commits. o may be nil.
-func (sv *survey) addMergedDiff(ctx context.Context, files fileDiffs, o *plan.Outcome) (added bool) {
-	if o == nil || o.Conflict != "" || o.Partner != nil || o.IsDir() || o.Path != o.Real {
-		return false
+// mergedWithNewerCommits picks the files that newer real commits have changed, and that would land.
+func (sv *survey) mergedWithNewerCommits(outcomes []*plan.Outcome) map[*plan.Item]*plan.Outcome {
+	merged := map[*plan.Item]*plan.Outcome{}
+	for _, o := range outcomes {
+		_, newer := sv.git.Ancestors[o.Real]
+		staysInPlace := o.Partner == nil && o.Path == o.Real
+		if newer && staysInPlace && o.Conflict == "" && !o.IsDir() {
+			merged[o.Item] = o
+		}
 	}
-	if _, newer := sv.git.Ancestors[o.Real]; !newer {
-		return false
-	}
+	return merged
+}
+
+// addMergedDiff shows such a file as the commit would change it. Against its base, it could seem to
+// revert those commits.
+func (sv *survey) addMergedDiff(ctx context.Context, files fileDiffs, o *plan.Outcome) {
 	store := sv.session.store
 	before := sv.session.realVersion(o.Real)
 	files.add(o.Path, before, nil)
@@ -104,7 +112,6 @@ func (sv *survey) addMergedDiff(ctx context.Context, files fileDiffs, o *plan.Ou
 		context.AfterFunc(ctx, store.shared.Bodies.Hold(o.Result.Body))
 		files.add(o.Path, nil, store.versionOf(o.Result.Meta, o.Result.Body, o.Result.Size))
 	}
-	return true
 }
 
 func (sv *survey) addDiffs(ctx context.Context, files fileDiffs, it *plan.Item, withIgnored bool) error {
