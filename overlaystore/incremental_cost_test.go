@@ -92,9 +92,10 @@ func TestCheckpointsShareWhatTheyHaveInCommon(t *testing.T) {
 	second, shared := p.view().String(), p.bytesOfBodies()
 	wantAtMost(t, "bytes of a checkpoint after one edit", shared-whole, whole/4)
 
-	p.reopen()
+	p.reopen() // which stores the open step
+	reopened := p.bytesOfBodies()
 	p.checkpoint("after a restart")
-	wantAtMost(t, "bytes of a checkpoint after a restart", p.bytesOfBodies()-shared, whole/4)
+	wantAtMost(t, "bytes of a checkpoint after a restart", p.bytesOfBodies()-reopened, whole/4)
 
 	// Only the checkpoints need these files now.
 	p.stage("rm src")
