@@ -107,6 +107,23 @@ func TestGitOperationsLandWhole(t *testing.T) {
 			setup: gitFirst, owner: `git -C "$(stagefs mount)" worktree add -q -b task wt; stagefs unmount`,
 			refused: "stagefs commit", says: "do not name each other", lands: "hint; stagefs commit", check: gitWorktrees, want: "project wt",
 		},
+		"a new worktree whose entry was discarded": {
+			setup: gitFirst, session: "git worktree add -q -b task wt", owner: "stagefs discard .git",
+			refused: "stagefs commit", says: "has gone", lands: "hint; stagefs commit", check: "ls -A wt", want: "a\nb",
+		},
+		"a new worktree on a branch with no commit": {
+			// Git's own fsck misses the empty tree in such a worktree, unless that is stored.
+			setup:   gitFirst + "git hash-object -wt tree /dev/null",
+			session: "git worktree add -q --detach wt; git -C wt switch -q --orphan empty", check: gitWorktrees, want: "project wt",
+		},
+		"a commit in a moved ignored clone": {
+			setup: gitOrigin + gitIgnoringAgents + "git clone -q ../origin .agents/one", session: "mv .agents/one .agents/two; cd .agents/two; save b edit; save c",
+			check: "cd .agents/two; git log -1 --format=%s; git status -s", want: "c",
+		},
+		"a commit in a moved ignored worktree": {
+			setup: gitWithTask, session: "git worktree move .agents/task .agents/moved; cd .agents/moved; save c",
+			refused: "stagefs commit", says: ".git/worktrees/task/gitdir", lands: "hint", check: "cd .agents/moved; git log -1 --format=%s; git status -s", want: "c",
+		},
 		"a removed worktree": {
 			setup:   gitFirst + "git worktree add -q -b task wt; git worktree add -q other",
 			session: "(cd wt; save c); git worktree remove wt; git merge -q task",
@@ -237,4 +254,16 @@ func TestGitFilesLandAfterTheOwnerPrunedTheHistory(t *testing.T) {
 	wantContains(t, p.shExit(1, "stagefs commit").stderr, "stagefs commit --no-git")
 	p.stagefs("commit", "--no-git")
 	wantEqual(t, "the real repository", p.sh(gitSoundLog), "better first\n?? new\n")
+}
+
+func TestGitWorktreeThatStaysStagedOutlivesTheOwnersTidying(t *testing.T) {
+	p := newGitProject(t, gitIgnoringAgents)
+	p.staged(gitSave + "git worktree add -q -b task .agents/task; cd .agents/task; save c; echo added > n; git add n; echo later > n")
+	p.sh("stagefs commit; git merge -q task; git branch -qd task; git gc -q --prune=now")
+
+	said := p.shExit(3, "stagefs commit --ignored").stderr
+	wantContains(t, said, "no longer has that branch")
+	p.sh(strings.Split(said, "`")[1] + "; stagefs commit --ignored")
+	wantEqual(t, "what is unsound", p.sh(gitSound), "")
+	wantEqual(t, "the worktree", p.sh("cd .agents/task; git status -sb; git show :n"), "## task\nAM n\nadded\n")
 }

@@ -33,6 +33,8 @@ type workTree struct {
 	direct []query
 	// matched has those of direct that a pattern picks, tracked or not.
 	matched []query
+	// isNew says that the real tree does not have it, under any name.
+	isNew bool
 	// ignored is set for a session's own repository in a directory that the outer one ignores.
 	ignored bool
 	answers []*bool
@@ -87,7 +89,7 @@ func (b *batch) addAll(paths []string) []bool {
 func (b *batch) answerAll(ctx context.Context) error {
 	var failure error
 	for _, tree := range b.workTrees {
-		if tree.real == nil && tree.outer != nil && tree.outer.ignored {
+		if tree.isNew && tree.outer != nil && tree.outer.ignored {
 			tree.ignored = true
 		}
 		if tree.ignored {
@@ -138,7 +140,8 @@ func (b *batch) place(dir string) place {
 		}
 	}
 	if tree.real != nil || here.inView && b.viewGitDir(dir).Has("HEAD") {
-		if outer := tree.outer; tree.real == nil && outer != nil {
+		tree.isNew = tree.real == nil && !b.isMovedWorkTree(dir)
+		if outer := tree.outer; tree.isNew && outer != nil {
 			rel, _ := repo.Below(outer.dir, dir)
 			outer.direct = append(outer.direct, query{rel, true, &tree.ignored})
 		}
@@ -147,6 +150,20 @@ func (b *batch) place(dir string) place {
 	}
 	b.places[dir] = here
 	return here
+}
+
+// isMovedWorkTree reports whether a directory of the view is a real work tree under another name.
+func (b *batch) isMovedWorkTree(dir string) bool {
+	view, knowsOrigins := b.view.Tree.(interface{ OriginOf(path string) string })
+	if !knowsOrigins {
+		return false
+	}
+	origin := view.OriginOf(dir)
+	if origin == "" {
+		return false
+	}
+	_, isWorkTree := b.workspace.At(origin)
+	return isWorkTree
 }
 
 // viewGitDir returns the git directory of a work tree in the view, if it lies in the workspace.

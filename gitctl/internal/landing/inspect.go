@@ -55,7 +55,7 @@ type inspection struct {
 func Inspect(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitState) (overlaystore.GitReport, error) {
 	workspace := indexes.Workspace
 	in := &inspection{state: state, repositories: map[string]overlaystore.Repository{}}
-	in.facts = operations.Facts{Imported: map[string]repo.Config{}, Sparse: map[string][]string{}}
+	in.facts = operations.Facts{Imported: map[string]repo.Config{}, Sparse: map[string][]string{}, NewRefs: map[string]bool{}}
 	groups := groupStaged(workspace, state.Staged)
 	positions := map[string]string{".": ""}
 	maps.Copy(positions, state.Positions)
@@ -143,6 +143,9 @@ func (in *inspection) add(ctx context.Context, s *survey) error {
 			gitDir := path.Join(s.dir, w.inCommon)
 			in.facts.Sparse[gitDir] = append(in.facts.Sparse[gitDir], path.Join(w.dir, string(change.Path)))
 		}
+	}
+	for _, name := range s.changedRefs() {
+		in.facts.NewRefs[path.Join(s.dir, name)] = s.base.refs[name] == ""
 	}
 	settings, err := s.upstreams(ctx)
 	if err != nil {

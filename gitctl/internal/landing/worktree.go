@@ -61,8 +61,33 @@ func (p *planner) planArriving(ctx context.Context) error {
 				return err
 			}
 		}
+		if err := p.keepWaitingIndex(ctx, w); err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// keepWaitingIndex is for a new worktree that stays staged. Its objects move to the real repository,
+// where git would prune those that only its index names.
+func (p *planner) keepWaitingIndex(ctx context.Context, w *worktree) error {
+	if !p.touched("objects") || slices.Contains(p.state.Landing, path.Join(p.dir, w.inCommon, "gitdir")) {
+		return nil
+	}
+	if present, err := p.loadIndex(w); !present || err != nil {
+		return err
+	}
+	return p.keepIndex(ctx, w)
+}
+
+// loadIndex gives the view's shadow a work tree's index, if the view has one.
+func (p *planner) loadIndex(w *worktree) (present bool, err error) {
+	gitDir := p.view.dir.Sub(w.inCommon)
+	content, err := gitDir.Read("index")
+	if err != nil || content == "" {
+		return false, err
+	}
+	return true, p.view.shadow.PutIndex([]byte(content), gitDir)
 }
 
 func (p *planner) planWorktree(ctx context.Context, w *worktree, head repo.Head) error {
@@ -152,12 +177,8 @@ func (p *planner) planIndex(ctx context.Context, w *worktree, head repo.Head) ([
 	if w.index == nil {
 		return nil, nil
 	}
-	content, err := p.view.dir.Sub(w.inCommon).Read("index")
-	if err != nil || content == "" {
-		// An index that was only deleted says nothing about what should be in it.
-		return nil, err
-	}
-	if err := p.view.shadow.PutIndex([]byte(content), p.view.dir.Sub(w.inCommon)); err != nil {
+	// An index that was only deleted says nothing about what should be in it.
+	if present, err := p.loadIndex(w); !present || err != nil {
 		return nil, err
 	}
 	if w.foreign {

@@ -72,6 +72,24 @@ func (f *finder) vouchForGitFiles() {
 	}
 }
 
+// refuseDeadGitFiles stops a work tree whose git directory, below a real .git, was discarded or deleted.
+func (f *finder) refuseDeadGitFiles() {
+	for _, file := range f.gitFiles {
+		workTree := f.moved(path.Dir(file))
+		gitDir, inside := f.gitDirOf(f.view, workTree)
+		holder, _, inGit := repo.SplitAtGit(gitDir)
+		isNew := !f.real.Has(file)
+		if isNew && inside && inGit && f.real.HasDir(path.Join(holder, ".git")) && !f.view.Sub(gitDir).Has("HEAD") {
+			gitFile := path.Join(workTree, ".git")
+			f.add(overlaystore.Operation{
+				Name: fmt.Sprintf("the new work tree %q", workTree), When: []string{gitFile},
+				Obstacle: fmt.Sprintf("its git directory %q has gone", gitDir),
+				Remedy:   fmt.Sprintf("Run `stagefs discard %q` to land its files alone, and commit again.", gitFile),
+			})
+		}
+	}
+}
+
 // isRealGitDir holds only below a .git, since elsewhere a session's hooks would land unnamed.
 func (f *finder) isRealGitDir(dir string) bool {
 	place, ok := f.workspace.Locate(dir)
@@ -89,7 +107,7 @@ func (f *finder) judgeLink(ctx context.Context, gitDir string) error {
 	}
 	if !inReal {
 		f.judgeNew(gitDir, now)
-		return nil
+		return f.judgeBranchOfNew(ctx, gitDir)
 	}
 	before, err := f.workTreeOf(ctx, f.real, gitDir)
 	switch {
@@ -130,6 +148,44 @@ func (f *finder) judgeNew(gitDir, absWorkTree string) {
 		// Its work tree has gone, so `git worktree prune` would drop it too.
 		f.report.Absorbed = append(f.report.Absorbed, gitDir)
 	}
+}
+
+// judgeBranchOfNew stops a new worktree whose branch the owner has deleted meanwhile. Git would not
+// have let them, had it known of the worktree.
+func (f *finder) judgeBranchOfNew(ctx context.Context, gitDir string) error {
+	entry, commonDir := f.view.Sub(f.moved(gitDir)), path.Dir(path.Dir(gitDir))
+	ref, onBranch := entry.Pointer("HEAD", "ref: ")
+	refFile := path.Join(commonDir, ref)
+	isWorktree := entry.Has("commondir") && !slices.Contains(f.report.Absorbed, gitDir)
+	hasBranch := f.NewRefs[refFile] || f.real.Has(refFile)
+	if !onBranch || !isWorktree || hasBranch || hasEmptyIndex(entry) {
+		return nil
+	}
+	log, _ := entry.Read("logs/HEAD")
+	log = strings.TrimSpace(log)
+	newest := strings.Fields(log[strings.LastIndexByte(log, '\n')+1:])
+	repository, isReal := repo.Open(f.workspace.Abs(commonDir))
+	if !isReal || len(newest) < 2 || !repo.IsID(newest[1]) || strings.Trim(newest[1], "0") == "" {
+		return nil
+	}
+	refs, err := repo.ReadRefs(ctx, repository.Git())
+	if err != nil || refs[ref] != "" {
+		return err
+	}
+	branch := repo.Head{Ref: ref}.Branch()
+	f.add(overlaystore.Operation{
+		Name: fmt.Sprintf("the new worktree on %q", branch), When: []string{entry.Path},
+		Obstacle: "the real repository no longer has that branch",
+		Remedy:   fmt.Sprintf("Run `git --git-dir %q branch %q %s`, and commit again.", repository.GitDir, branch, newest[1]),
+	})
+	return nil
+}
+
+// hasEmptyIndex tells a worktree whose branch has not had its first commit from one whose branch has gone.
+func hasEmptyIndex(gitDir repo.Dir) bool {
+	const countAt, headerSize = 8, 12
+	index, _ := gitDir.Read("index")
+	return len(index) < headerSize || index[countAt:headerSize] == "\x00\x00\x00\x00"
 }
 
 // strayWorkTree finds the work tree of a git directory that was made through a mount at another

@@ -23,6 +23,8 @@ type Facts struct {
 	Imported map[string]repo.Config
 	// Sparse maps a git directory to the paths that enter or leave its sparse checkout.
 	Sparse map[string][]string
+	// NewRefs has the refs that the session made, each joined to the path of its common git directory.
+	NewRefs map[string]bool
 }
 
 type finder struct {
@@ -55,6 +57,7 @@ func Find(ctx context.Context, workspace repo.Workspace, state overlaystore.GitS
 		}
 	}
 	f.vouchForGitFiles()
+	f.refuseDeadGitFiles()
 	for _, gitDir := range gitDirs {
 		if err := f.judgeLink(ctx, gitDir); err != nil {
 			return err

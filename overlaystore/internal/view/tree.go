@@ -100,6 +100,15 @@ func (v *View) Lstat(path string) (info fs.FileInfo, err error) {
 	return info, err
 }
 
+// OriginOf returns the real path that a path of the view came from; "" if there is none.
+func (v *View) OriginOf(path string) (origin string) {
+	_ = v.at("lstat", path, func(n *node) error { // what is not there has none
+		origin = n.Origin
+		return nil
+	})
+	return origin
+}
+
 // ReadDir lists a directory, sorted by name.
 func (v *View) ReadDir(path string) (infos []fs.FileInfo, err error) {
 	err = v.at("readdir", path, func(d *node) error {
