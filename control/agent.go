@@ -35,9 +35,11 @@ type AgentParams struct {
 	Check  string `json:"check,omitempty"`
 	Commit *bool  `json:"commit,omitempty"`
 
-	Selection   *AgentSelection `json:"selection,omitempty"`
-	Attachments []Attachment    `json:"attachments,omitempty"`
-	Skills      []Skill         `json:"skills,omitempty"`
+	// Selection comes before Selections.
+	Selection   *AgentSelection  `json:"selection,omitempty"`
+	Selections  []AgentSelection `json:"selections,omitempty"`
+	Attachments []Attachment     `json:"attachments,omitempty"`
+	Skills      []Skill          `json:"skills,omitempty"`
 
 	TimeoutMS      int64 `json:"timeout_ms,omitempty"`
 	CheckTimeoutMS int64 `json:"check_timeout_ms,omitempty"`
@@ -50,9 +52,9 @@ const (
 	MaxAttachmentBytes = 10 << 20
 )
 
-// AgentSelection is the place that a request is about. With a Message, it is a diagnostic.
+// AgentSelection is the place that a request is about. With a Message, it is a diagnostic, which needs no Path.
 type AgentSelection struct {
-	Path Path `json:"path"`
+	Path Path `json:"path,omitempty"`
 	// Lines are counted from 1. Without them it is the whole file.
 	StartLine int    `json:"start_line,omitempty"`
 	EndLine   int    `json:"end_line,omitempty"`

@@ -30,6 +30,8 @@ type ExecParams struct {
 	StdinEncoding Encoding `json:"stdin_encoding,omitempty"`
 	// TimeoutMS ends the command and all that it started. Zero is no limit.
 	TimeoutMS int64 `json:"timeout_ms,omitempty"`
+	// YieldMS, if set, is how long the call waits. A command that is still running then goes on.
+	YieldMS *int64 `json:"yield_ms,omitempty"`
 }
 
 // ExecResult says how a command ended.
@@ -43,6 +45,11 @@ type ExecResult struct {
 	// Truncated says that a stream has lost its start to Limits.MaxExecOutputBytes.
 	Truncated bool `json:"truncated"`
 	TimedOut  bool `json:"timed_out"`
+	// Running says that the command goes on; ExitCode is -1 then. ExecID names one that has outlasted its
+	// call, and NextOffset is where ReadExec finds the output that follows.
+	Running    bool   `json:"running"`
+	ExecID     string `json:"exec_id,omitempty"`
+	NextOffset *int64 `json:"next_offset,omitempty"`
 	// Checkpoint restores the session to what it was before the command.
 	Checkpoint uint64 `json:"checkpoint"`
 	// Network is set if the command has a proxy or ports.
@@ -86,9 +93,11 @@ type OpenPTYParams struct {
 	Command
 	Cols uint16 `json:"cols,omitempty"`
 	Rows uint16 `json:"rows,omitempty"`
+	// Keep lets the terminal outlast its connection, for AttachPTY.
+	Keep bool `json:"keep,omitempty"`
 }
 
-// PTY is an open terminal. It belongs to the connection that opened it, and ends with it.
+// PTY is an open terminal. Unless it is kept, it ends with the connection that opened it.
 type PTY struct {
 	PTYID      uint64 `json:"pty_id"`
 	Checkpoint uint64 `json:"checkpoint"`

@@ -43,6 +43,8 @@ type Tool struct {
 	// InputSchema is a JSON Schema of only those parameters that a model may give.
 	InputSchema json.RawMessage `json:"input_schema"`
 	ReadOnly    bool            `json:"read_only"`
+	// Destructive says that it may replace or delete something.
+	Destructive bool `json:"destructive"`
 }
 
 // Supports says what the daemon's machine can do.

@@ -5,9 +5,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -19,12 +17,13 @@ import (
 
 // turnOptions are the flags that agent and agent resume share.
 type turnOptions struct {
-	params                         control.AgentParams
-	fresh, answer, commit          bool
-	policy                         policyFlags
-	program, selection, diagnostic string
-	only, attach, skills           []string
-	timeout, checkTimeout          time.Duration
+	params                control.AgentParams
+	fresh, answer, commit bool
+	policy                policyFlags
+	program               string
+	selections            selectionFlags
+	only, attach, skills  []string
+	timeout, checkTimeout time.Duration
 }
 
 func (o *turnOptions) addFlags(command *cobra.Command) {
@@ -35,8 +34,7 @@ func (o *turnOptions) addFlags(command *cobra.Command) {
 	flags.StringArrayVar(&o.only, "only", nil, "take the turn back if it changes anything but `PATH` (repeatable)")
 	flags.StringVar(&o.params.Check, "check", "", "exit 4 and commit nothing unless the shell command `CMD` passes")
 	flags.BoolVar(&o.commit, "commit", false, "commit the session if the gates pass")
-	flags.StringVar(&o.selection, "select", "", "the request is about `FILE[:LINE[-LINE]]`")
-	flags.StringVar(&o.diagnostic, "diagnostic", "", "the `MESSAGE` that a tool reported at the selection")
+	o.selections.add(flags)
 	flags.StringArrayVar(&o.attach, "attach", nil, "give the agent this `FILE` or image as data (repeatable)")
 	flags.StringArrayVar(&o.skills, "skill", nil, "give the agent the instructions in `FILE` (repeatable)")
 	o.policy.add(command, true)
@@ -73,7 +71,7 @@ func (a *app) prepareTurn(command *cobra.Command, o *turnOptions) (t *target, pa
 	if params.Only, err = t.paths(o.only); err != nil {
 		return nil, params, err
 	}
-	if params.Selection, err = t.selection(o.selection, o.diagnostic); err != nil {
+	if params.Selections, err = o.selections.resolve(t); err != nil {
 		return nil, params, err
 	}
 	return t, params, t.readTurnFiles(o, &params)
@@ -95,9 +93,6 @@ func (o *turnOptions) validate(command *cobra.Command) error {
 		if !utf8.ValidString(word) {
 			return fmt.Errorf("%q is not UTF-8", word)
 		}
-	}
-	if o.diagnostic != "" && o.selection == "" {
-		return fmt.Errorf("--diagnostic needs --select, to say where it is")
 	}
 	return nil
 }
@@ -126,22 +121,6 @@ func (t *target) program(name string) control.Path {
 		name = t.atProjectPath(t.place.Absolute(name))
 	}
 	return control.Path(name)
-}
-
-func (t *target) selection(argument, diagnostic string) (*control.AgentSelection, error) {
-	if argument == "" {
-		return nil, nil
-	}
-	selection := &control.AgentSelection{Message: diagnostic}
-	// Compilers add a column.
-	if lines := regexp.MustCompile(`(?s)^(.+?):(\d{1,9})(?:-(\d{1,9})|:\d+)?$`).FindStringSubmatch(argument); lines != nil {
-		argument = lines[1]
-		selection.StartLine, _ = strconv.Atoi(lines[2])
-		selection.EndLine, _ = strconv.Atoi(lines[3]) // zero if there is none
-	}
-	path, err := t.place.Relative(argument)
-	selection.Path = control.Path(path)
-	return selection, err
 }
 
 func (t *target) readTurnFiles(o *turnOptions, params *control.AgentParams) error {

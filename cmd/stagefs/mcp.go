@@ -23,9 +23,13 @@ func (a *app) mcpCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.json = false // standard output carries the protocol alone
-			place, err := daemon.Find(a.dir)
+			place, doubt, err := daemon.FindStripped(a.dir)
 			if err != nil {
 				return err
+			}
+			if doubt != "" {
+				a.warnf("%s", doubt)
+				options.Caveat = "Tell the user: " + doubt + "."
 			}
 			options.Connect = func(ctx context.Context) (*control.Client, error) {
 				conn, err := connectToSession(ctx, place, cmp.Or(a.session, place.Session))
@@ -57,7 +61,7 @@ func connectToSession(ctx context.Context, place daemon.Place, session string) (
 	if err != nil {
 		return conn, err
 	}
-	if session != conn.Offers.Session {
+	if session != "" && session != conn.Offers.Session {
 		err = conn.UseSession(ctx, session)
 	}
 	if err == nil && !conn.Offers.Restricted {

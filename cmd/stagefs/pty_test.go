@@ -16,13 +16,19 @@ type remoteTerminal struct {
 	exits  chan control.Exit
 }
 
-func openRemoteTerminal(p *project, params control.OpenPTYParams) *remoteTerminal {
+func newRemoteTerminal(p *project) *remoteTerminal {
 	p.t.Helper()
 	r := &remoteTerminal{transcript: newTranscript(p.t), client: p.dialOwner(), exits: make(chan control.Exit, 1)}
 	r.client.Listen(control.Listener{
 		Exit:   func(exit control.Exit) { r.exits <- exit },
 		Output: func(output control.Output) { _, _ = r.Write([]byte(output.Data)) },
 	})
+	return r
+}
+
+func openRemoteTerminal(p *project, params control.OpenPTYParams) *remoteTerminal {
+	p.t.Helper()
+	r := newRemoteTerminal(p)
 	opened, err := r.client.OpenPTY(p.t.Context(), params)
 	noError(p.t, err)
 	r.id = opened.PTYID

@@ -30,6 +30,12 @@ type Place = workspace.Place
 // workspace above it, else dir itself.
 func Find(dir string) (Place, error) { return workspace.Find(dir) }
 
+// FindStripped is Find for a process whose parent may have kept its environment from it. It sets the
+// variables that it finds elsewhere. doubt, if set, is for the user. In a run, Place.Session may be empty.
+func FindStripped(dir string) (place Place, doubt string, err error) {
+	return workspace.FindStripped(dir)
+}
+
 // Connection is a client whose daemon has answered.
 type Connection struct {
 	*control.Client

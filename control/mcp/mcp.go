@@ -32,11 +32,15 @@ type Options struct {
 	// Methods are those that the socket permits.
 	Methods     []string
 	AllowCommit bool
+	// Caveat is added to what the model is told, for it to pass on. Clients seldom show a server's standard error.
+	Caveat string
 }
 
 // Serve speaks MCP on standard input and output, until the input or ctx ends.
 func Serve(ctx context.Context, options Options) error {
-	server := sdk.NewServer(&sdk.Implementation{Name: "stagefs", Version: options.Version}, &sdk.ServerOptions{Instructions: instructions})
+	server := sdk.NewServer(&sdk.Implementation{Name: "stagefs", Version: options.Version},
+		&sdk.ServerOptions{Instructions: strings.TrimSpace(instructions + " " + options.Caveat)})
+	server.AddReceivingMiddleware(dropNullArguments)
 	outputs := &pager{}
 	tools, err := listTools(ctx, options.Connect)
 	if err != nil {
@@ -47,7 +51,8 @@ func Serve(ctx context.Context, options Options) error {
 			continue
 		}
 		description := &sdk.Tool{
-			Name: t.Name, Description: t.Description, InputSchema: t.InputSchema, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: t.ReadOnly},
+			Name: t.Name, Description: t.Description, InputSchema: t.InputSchema,
+			Annotations: &sdk.ToolAnnotations{ReadOnlyHint: t.ReadOnly, DestructiveHint: &t.Destructive},
 		}
 		sdk.AddTool(server, description,
 			func(ctx context.Context, _ *sdk.CallToolRequest, arguments json.RawMessage) (*sdk.CallToolResult, any, error) {
@@ -60,12 +65,12 @@ func Serve(ctx context.Context, options Options) error {
 	}
 	sdk.AddTool(server, &sdk.Tool{
 		Name: "more", Description: "Read on in a tool's output that was cut. The note at the cut gives the arguments.",
-		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+		Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: new(false)},
 	}, func(_ context.Context, _ *sdk.CallToolRequest, at position) (*sdk.CallToolResult, any, error) {
 		text, err := outputs.page(at)
 		return textResult(text, false), nil, err
 	})
-	return server.Run(ctx, &sdk.StdioTransport{})
+	return server.Run(ctx, quietTransport{&sdk.StdioTransport{}})
 }
 
 func listTools(ctx context.Context, connect func(context.Context) (*control.Client, error)) ([]control.Tool, error) {

@@ -2,16 +2,12 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
 
 	"stagefs/control"
-	"stagefs/overlaystore"
 )
 
 // gitState stands among a turn's changes for commits, refs and the index.
@@ -131,49 +127,4 @@ func (r *running) leftStaged(err error) error {
 	}
 	failure.Remedy = strings.TrimSpace(failure.Remedy + "\n" + advice)
 	return &failure
-}
-
-// chooseCheck runs before the agent, which could otherwise remove the script that would fail it.
-func (r *running) chooseCheck() (string, error) {
-	switch {
-	case r.choices.Answer:
-		return "", nil
-	case r.choices.Check != "" || !r.commit:
-		return r.choices.Check, nil
-	case r.commitCheck != "":
-		return r.commitCheck, nil
-	}
-	command, err := packageCheck(r.view.Session.Tree())
-	if err != nil {
-		return "", control.NewError(control.Invalid, fmt.Sprintf("cannot look for a check in package.json: %v; the agent was not started", err),
-			"Correct the file, or name the check with --check.")
-	}
-	return command, nil
-}
-
-// packageCheck returns the command for package.json's check or typecheck script, if it has one.
-func packageCheck(tree overlaystore.Tree) (string, error) {
-	const largest = 8 << 20
-	text, err := readInView(tree, "package.json", largest)
-	if errors.Is(err, fs.ErrNotExist) {
-		return "", nil
-	} else if err != nil {
-		return "", err
-	}
-	var manifest struct{ Scripts map[string]json.RawMessage }
-	if err := json.Unmarshal([]byte(strings.TrimPrefix(text, byteOrderMark)), &manifest); err != nil {
-		return "", err
-	}
-	runner := "npm"
-	for _, lock := range []struct{ file, runner string }{{"yarn.lock", "yarn"}, {"pnpm-lock.yaml", "pnpm"}} {
-		if _, err := tree.Lstat(lock.file); err == nil {
-			runner = lock.runner
-		}
-	}
-	for _, script := range []string{"check", "typecheck"} {
-		if _, found := manifest.Scripts[script]; found {
-			return runner + " run " + script, nil
-		}
-	}
-	return "", nil
 }

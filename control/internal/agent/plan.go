@@ -33,7 +33,7 @@ type Turn struct {
 	conversation string
 
 	prompt      string
-	selection   *control.AgentSelection
+	selections  []control.AgentSelection
 	attachments []control.Attachment
 	skills      []control.Skill
 
@@ -111,9 +111,12 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 	set := caller.Settings.Agent
 	t := &Turn{
 		name: cmp.Or(params.Turn, strings.ToLower(rand.Text()[:12])), cli: cli, choices: defaults.under(params),
-		prompt: params.Prompt, selection: params.Selection, commitCheck: caller.Settings.Check,
+		prompt: params.Prompt, selections: params.Selections, commitCheck: caller.Settings.Check,
 		timeout:      cmp.Or(time.Duration(params.TimeoutMS)*time.Millisecond, set.Timeout.Value(), defaultTimeout),
 		checkTimeout: cmp.Or(time.Duration(params.CheckTimeoutMS)*time.Millisecond, set.CheckTimeout.Value(), defaultCheckTimeout),
+	}
+	if params.Selection != nil {
+		t.selections = slices.Insert(t.selections, 0, *params.Selection)
 	}
 	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
 	t.defaults, t.request = caller.Settings.ForAgent(), policy.Request{
@@ -186,8 +189,22 @@ func (t *Turn) checkPaths() (err error) {
 			return err
 		}
 	}
-	s := t.selection
-	if s == nil {
+	if len(t.selections) > maxFiles {
+		return control.NewError(control.TooLarge, fmt.Sprintf("a turn takes at most %d selections", maxFiles), "")
+	}
+	for i := range t.selections {
+		if err := checkSelection(&t.selections[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSelection(s *control.AgentSelection) (err error) {
+	if s.Path == "" {
+		if s.Message == "" || s.StartLine != 0 || s.EndLine != 0 {
+			return invalidf("a selection needs a path; only a diagnostic, with a message and no lines, does without")
+		}
 		return nil
 	}
 	if s.EndLine = cmp.Or(s.EndLine, s.StartLine); s.StartLine < 0 || s.EndLine < s.StartLine || s.StartLine == 0 && s.EndLine > 0 {

@@ -31,7 +31,8 @@ type running struct {
 	baseline overlaystore.Baseline
 	past     []pastTurn
 	check    string
-	selected string
+	// selected has the text of each selection.
+	selected []string
 	filesDir string
 	files    []placed
 	renamer  *renamer
@@ -137,10 +138,12 @@ func (r *running) prepare(ctx context.Context) (err error) {
 			r.totals = turn.totals()
 		}
 	}
-	if r.selection != nil {
-		if r.selected, err = readSelection(session.Tree(), r.selection); err != nil {
+	for _, selection := range r.selections {
+		text, err := readSelection(session.Tree(), selection)
+		if err != nil {
 			return err
 		}
+		r.selected = append(r.selected, text)
 	}
 	if r.check, err = r.chooseCheck(); err != nil {
 		return err

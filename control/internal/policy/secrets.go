@@ -13,7 +13,7 @@ import (
 )
 
 // untrackedSecrets are gitignore patterns for the project.
-var untrackedSecrets = []string{".env*", "!.env.example", "*.log", "*.pem", "!cacert.pem", "*.key", "id_rsa*"}
+var untrackedSecrets = []string{".env*", "!.env.example", "*.log", "*.log.[0-9]*", "*.log-[0-9]*", "*.log.gz", "*.log.old", "*.pem", "!cacert.pem", "*.key", "id_rsa*"}
 
 // secretPaths are as profile.Env.Path reads them. docs/safety.md lists them too.
 var secretPaths = strings.Fields(`

@@ -28,7 +28,7 @@ func fileMethods() []method {
 		onFiles("fs.move", (*files.Service).Move, write, func(p control.MoveParams) string { return p.Session }).
 			asTool("fs_move", "from! to! create_parents overwrite", "Move or rename a file or a directory."),
 		onFiles("fs.mkdir", (*files.Service).Mkdir, write, func(p control.MkdirParams) string { return p.Session }).
-			asTool("fs_mkdir", "path! recursive", "Make a directory."),
+			additive().asTool("fs_mkdir", "path! recursive", "Make a directory."),
 	}
 }
 

@@ -37,12 +37,12 @@ func gitMethods() []method {
 			asTool("git_checkout", "repo ref! create start_point detach",
 				"Switch the view to a branch; with create to a new one, and with detach to any commit."),
 		handle("git.create_tag", (*conn).gitCreateTag).
-			asTool("git_create_tag", "repo name! target message", "Make a tag, annotated if it has a message."),
+			additive().asTool("git_create_tag", "repo name! target message", "Make a tag, annotated if it has a message."),
 		handle("git.delete_branch", (*conn).gitDeleteBranch).
 			asksIf(control.ActionPush, holds(func(p control.GitDeleteBranchParams) bool { return p.Remote != "" })).
 			asTool("git_delete_branch", "repo name! force", "Delete a local branch in the view; with force also one that is not merged."),
 		handle("git.clone", (*conn).gitClone).
-			asTool("git_clone", "url! repo! branch depth", "Clone a repository into the view. repo is the directory to make."),
+			additive().asTool("git_clone", "url! repo! branch depth", "Clone a repository into the view. repo is the directory to make."),
 		handle("git.fetch", (*conn).gitFetch).
 			asTool("git_fetch", "repo remote prune", "Fetch from a remote into the view."),
 		handle("git.pull", (*conn).gitPull).

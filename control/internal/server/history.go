@@ -10,7 +10,7 @@ import (
 func historyMethods() []method {
 	return []method{
 		handle("session.checkpoint", (*conn).checkpoint).alsoInRuns().
-			asTool("checkpoint", "name", "Save the session's state, so that its owner can go back to it."),
+			additive().asTool("checkpoint", "name", "Save the session's state, so that its owner can go back to it."),
 		handle("session.log", (*conn).log).alsoInRuns().readOnly(),
 		handle("session.restore", (*conn).restore),
 		handle("session.undo", (*conn).undo),

@@ -3,7 +3,6 @@ package server
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +32,7 @@ type lines struct {
 	answered   chan struct{}
 	pushes     *pushes
 	backlog    *backlog
+	standIns   standIns
 	// cancelAtEnd is set by host.configure.
 	cancelAtEnd atomic.Bool
 	inputGrace  time.Duration
@@ -52,17 +52,17 @@ func newLines(socket *net.UnixConn, methods map[string]method, inputGrace time.D
 
 // Send may be called concurrently: a net.Conn does not interleave writes.
 func (l *lines) Send(message []byte) error {
-	_, err := l.socket.Write(append(message, '\n'))
+	_, err := l.socket.Write(append(l.standIns.restore(message), '\n'))
 	return err
 }
 
-// Recv returns the next line that holds well-formed requests, and refuses the others itself.
+// Recv returns the next line that holds requests, and refuses the others itself.
 func (l *lines) Recv() ([]byte, error) {
 	for l.awaitFewerCalls(maxCallsInFlight) {
 		line, err := l.readLine()
 		line = bytes.TrimPrefix(line, []byte("\uFEFF")) // .NET starts a stream with one
-		if len(bytes.TrimSpace(line)) > 0 && l.accept(line) {
-			return line, nil
+		if accepted := l.accept(line); accepted != nil {
+			return accepted, nil
 		}
 		if err != nil {
 			l.pushes.endInput()
@@ -106,7 +106,7 @@ func (l *lines) readLine() ([]byte, error) {
 		}
 		if len(line) > control.MaxLineBytes {
 			message := fmt.Sprintf("the line is longer than the limit of %d bytes", control.MaxLineBytes)
-			l.refuse("", rpcError(control.NewError(control.TooLarge, message, "")))
+			l.refuse(rpcError(control.NewError(control.TooLarge, message, "")))
 			line, skipping = nil, true
 		}
 		if !errors.Is(err, bufio.ErrBufferFull) {
@@ -115,50 +115,43 @@ func (l *lines) readLine() ([]byte, error) {
 	}
 }
 
-// accept counts the calls of a line, or refuses the whole line.
-func (l *lines) accept(line []byte) bool {
-	malformed := func(id string, code jrpc2.Code, message string) bool {
-		reply := rpcError(control.NewError(control.Invalid, message, "Send one JSON-RPC 2.0 request a line."))
-		reply.Code = code
-		l.refuse(id, reply)
-		return false
+// accept counts the calls of a line, and returns it as jrpc2 is to see it; nil if it has been seen to.
+func (l *lines) accept(line []byte) []byte {
+	malformed := func(code jrpc2.Code, message string) []byte {
+		l.refuse(malformedError(code, message))
+		return nil
+	}
+	if len(bytes.TrimSpace(line)) == 0 {
+		return nil
 	}
 	// encoding/json would replace bad bytes, and so name another file.
 	if !utf8.Valid(line) {
-		return malformed("", jrpc2.ParseError, "the line is not UTF-8")
+		return malformed(jrpc2.ParseError, "the line is not UTF-8")
 	}
 	const badBatch = "a batch holds from 1 to %d requests"
 	if isLongBatch(line) {
-		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
+		return malformed(jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
 	}
 	requests, err := jrpc2.ParseRequests(line)
 	if err != nil {
-		return malformed("", jrpc2.ParseError, "the line is not JSON")
+		return malformed(jrpc2.ParseError, "the line is not JSON")
 	}
 	if len(requests) == 0 {
-		return malformed("", jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
+		return malformed(jrpc2.InvalidRequest, fmt.Sprintf(badBatch, maxCallsInFlight))
 	}
 	if l.pushes.takeReply(line, requests[0]) {
-		return false
+		return nil
 	}
-	var calls int64
+	line = l.standIns.rewrite(line, requests)
 	for _, request := range requests {
-		switch {
-		case request.Error != nil:
-			return malformed(request.ID, jrpc2.InvalidRequest, request.Error.Message)
-		case request.Method == "":
-			return malformed(request.ID, jrpc2.InvalidRequest, "the request has no method")
-		case request.ID != "":
-			calls++
+		if request.ID == "" {
+			continue
 		}
-	}
-	for _, request := range requests {
-		if len(requests) > 1 && request.ID != "" {
+		if l.unanswered.Add(1); len(requests) > 1 {
 			l.backlog.noteBatched(request.ID, request.Method)
 		}
 	}
-	l.unanswered.Add(calls)
-	return true
+	return line
 }
 
 // isLongBatch counts without keeping. jrpc2 would take some 400 bytes for each "1," of a line.
@@ -170,12 +163,12 @@ func isLongBatch(line []byte) bool {
 	return json.Unmarshal(line, &first) == nil && first[maxCallsInFlight] != nil
 }
 
-func (l *lines) refuse(id string, reply *jrpc2.Error) {
+func (l *lines) refuse(reply *jrpc2.Error) {
 	message, err := json.Marshal(struct {
 		Version string          `json:"jsonrpc"`
 		ID      json.RawMessage `json:"id"`
 		Error   *jrpc2.Error    `json:"error"`
-	}{jrpc2.Version, json.RawMessage(cmp.Or(id, "null")), reply})
+	}{jrpc2.Version, json.RawMessage("null"), reply})
 	if err == nil {
 		_ = l.Send(message) // the next read notices a client that has gone
 	}

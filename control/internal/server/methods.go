@@ -80,6 +80,9 @@ func (c *conn) permits(m method) bool { return m.inRuns || !c.restricted() }
 // dispatch is the one way to every method.
 func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error) {
 	name, params := request.Method(), json.RawMessage(request.ParamString())
+	if name == refusedMethod {
+		return nil, refuseMember(request)
+	}
 	m, known := c.methods[name]
 	if !c.permits(m) {
 		refusal := control.NewError(control.Rejected,

@@ -16,14 +16,18 @@ type outputStream struct {
 	held []byte
 }
 
-// streamOutput returns a stream whose messages are like this one. They go to the session's
-// subscribers, and to this client if it wants them or they are a terminal's.
-func (c *conn) streamOutput(ctx context.Context, session string, message control.Output) *outputStream {
+// streamOutput returns one of a command's streams. It goes to the session's subscribers, and to this
+// client if it wants it and the call has not been answered.
+func (c *conn) streamOutput(ctx context.Context, e *execution, stream string) *outputStream {
 	return &outputStream{send: func(data []byte) {
+		if e.record != nil {
+			e.record.Append(data, stream == "stderr")
+		}
+		message := control.Output{ID: callID(ctx), Stream: stream}
 		message.Data, message.Encoding = encodeBytes(data)
-		c.events.Publish(session, message)
-		if message.PTYID != 0 || c.wants("output") {
-			_ = push(ctx, c, "", "output", message) // a client that has gone cancels the command
+		c.events.Publish(e.view.Session, message)
+		if c.wants("output") && ctx.Err() == nil {
+			_ = push(ctx, c, "", "output", message) // a client that has gone ends the call
 		}
 	}}
 }

@@ -17,7 +17,8 @@ type method struct {
 	schema func(*jsonschema.ForOptions) (*jsonschema.Schema, error)
 
 	inRuns, ordered                 bool
-	changesNothing, skipsAudit      bool
+	changesNothing, onlyAdds        bool
+	skipsAudit                      bool
 	hasBulkyReplies, excludesEvents bool
 	permissions                     []permission
 	// tool is nil unless the method is offered to models.
@@ -46,6 +47,12 @@ func (m method) inOrder() method {
 func (m method) readOnly() method {
 	m.changesNothing = true
 	return m.unaudited()
+}
+
+// additive says that it replaces and deletes nothing.
+func (m method) additive() method {
+	m.onlyAdds = true
+	return m
 }
 
 // unaudited keeps it out of the audit journal: it concerns only its connection, or carries keystrokes.

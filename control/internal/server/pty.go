@@ -9,6 +9,7 @@ import (
 	"log"
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/creachadair/jrpc2"
 
@@ -17,33 +18,14 @@ import (
 	"stagefs/control/sandbox"
 )
 
-const maxTerminals = 64
-
 func ptyMethods() []method {
 	return []method{
 		handle("pty.open", (*conn).openPTY).asks(control.ActionExec),
+		handle("pty.attach", (*conn).attachPTY),
 		handle("pty.write", (*conn).writePTY).inOrder().unaudited(),
 		handle("pty.resize", (*conn).resizePTY).inOrder().unaudited(),
 		handle("pty.close", (*conn).closePTY),
 	}
-}
-
-// terminals are those of one connection.
-type terminals struct {
-	running sync.WaitGroup
-
-	mu     sync.Mutex // guards what follows
-	lastID uint64
-	open   map[uint64]*openTerminal
-}
-
-type openTerminal struct {
-	*terminal.Terminal
-	// hangUp ends the process tree.
-	hangUp context.CancelFunc
-	// exit is set before ended is closed.
-	exit  control.Exit
-	ended chan struct{}
 }
 
 func (c *conn) openPTY(ctx context.Context, params control.OpenPTYParams) (control.PTY, error) {
@@ -57,15 +39,22 @@ func (c *conn) openPTY(ctx context.Context, params control.OpenPTYParams) (contr
 
 	// It outlives the call, but not the daemon.
 	life, hangUp := context.WithCancel(c.life)
-	t := &openTerminal{hangUp: hangUp, ended: make(chan struct{})}
+	t := &openTerminal{table: &c.terminals, hangUp: hangUp, ended: make(chan struct{})}
+	if params.Keep {
+		t.table, t.recent.limit = &c.keptTerminals, maxRecentOutput
+	}
 	view, process, err := c.startInTerminal(ctx, life, t, params)
 	if err != nil {
 		hangUp()
 		return control.PTY{}, err
 	}
-	c.terminals.running.Go(func() {
-		awaitReply(ctx) // so that the client knows the terminal before it prints
-		screen := c.streamOutput(life, view.Session, control.Output{ID: callID(ctx), PTYID: t.exit.PTYID, Stream: "pty"})
+	t.mu.Lock()
+	t.about = control.KeptCommand{PTYID: t.id, Session: view.Session, Argv: params.Argv, Started: time.Now()}
+	t.opened = control.PTY{PTYID: t.id, Checkpoint: view.Checkpoint, Network: view.Network}
+	t.mu.Unlock()
+	opened := t.showTo(ctx, c)
+	c.calls.Go(func() { // so that a daemon which stops waits for it
+		screen := &outputStream{send: func(data []byte) { t.print(life, data) }}
 		var copying sync.WaitGroup
 		copying.Go(func() {
 			_, _ = io.Copy(screen, t)
@@ -80,13 +69,11 @@ func (c *conn) openPTY(ctx context.Context, params control.OpenPTYParams) (contr
 		view.leave()
 		copying.Wait()
 		hangUp()
-		t.exit.ID, t.exit.ExitCode, t.exit.Network = callID(ctx), outcome.ExitCode, view.run.traffic()
-		c.events.Publish(view.Session, t.exit)
-		c.terminals.forget(t)
-		_ = push(c.life, c, "", "exit", t.exit)
-		close(t.ended)
+		exit := control.Exit{ID: callID(ctx), PTYID: t.id, ExitCode: outcome.ExitCode, Network: view.run.traffic()}
+		c.events.Publish(view.Session, exit)
+		t.end(exit, params.Keep)
 	})
-	return control.PTY{PTYID: t.exit.PTYID, Checkpoint: view.Checkpoint, Network: view.Network}, nil
+	return opened, nil
 }
 
 func (c *conn) startInTerminal(
@@ -99,12 +86,12 @@ func (c *conn) startInTerminal(
 	defer device.Close()
 	t.Terminal = master
 	context.AfterFunc(life, func() { master.Close() })
-	if err := c.terminals.add(t); err != nil {
+	if err := t.table.add(t, params.Keep); err != nil {
 		return nil, nil, err
 	}
 	defer func() {
 		if err != nil {
-			c.terminals.forget(t)
+			t.table.forget(t)
 			close(t.ended)
 		}
 	}()
@@ -122,6 +109,28 @@ func (c *conn) startInTerminal(
 	return view, process, err
 }
 
+func (c *conn) attachPTY(ctx context.Context, params control.AttachPTYParams) (control.PTY, error) {
+	if callID(ctx) == nil || (params.Cols == 0) != (params.Rows == 0) {
+		return control.PTY{}, invalidf("pty.attach needs a call with an id, and both cols and rows or neither")
+	}
+	t := c.keptTerminals.find(params.PTYID)
+	if t == nil {
+		return control.PTY{}, control.NewError(control.NotFound, fmt.Sprintf("no terminal %d is kept", params.PTYID),
+			"exec.list shows those that were opened with keep.")
+	}
+	if params.Cols != 0 {
+		_ = t.Resize(params.Cols, params.Rows) // it fails only once the command has ended
+	}
+	return t.showTo(ctx, c), nil
+}
+
+func (c *conn) terminal(id uint64) (*openTerminal, error) {
+	if t := cmp.Or(c.terminals.find(id), c.keptTerminals.find(id)); t != nil {
+		return t, nil
+	}
+	return nil, control.NewError(control.NotFound, fmt.Sprintf("this connection has no terminal %d; its command may have exited", id), "")
+}
+
 // awaitReply returns when the call of ctx has been answered. jrpc2 ends a call's context and writes
 // its reply under one lock, which CancelRequest takes too.
 func awaitReply(ctx context.Context) {
@@ -134,7 +143,7 @@ func (c *conn) writePTY(_ context.Context, params control.WritePTYParams) (contr
 	if err != nil {
 		return control.None{}, err
 	}
-	t, err := c.terminals.find(params.PTYID)
+	t, err := c.terminal(params.PTYID)
 	if err != nil {
 		return control.None{}, err
 	}
@@ -148,7 +157,7 @@ func (c *conn) resizePTY(_ context.Context, params control.ResizePTYParams) (con
 	if params.Cols == 0 || params.Rows == 0 {
 		return control.None{}, invalidf("cols and rows must be from 1 to 65535")
 	}
-	t, err := c.terminals.find(params.PTYID)
+	t, err := c.terminal(params.PTYID)
 	if err != nil {
 		return control.None{}, err
 	}
@@ -156,54 +165,16 @@ func (c *conn) resizePTY(_ context.Context, params control.ResizePTYParams) (con
 }
 
 func (c *conn) closePTY(ctx context.Context, params control.ClosePTYParams) (control.Exit, error) {
-	t, err := c.terminals.find(params.PTYID)
+	t, err := c.terminal(params.PTYID)
 	if err != nil {
 		return control.Exit{}, err
 	}
 	t.hangUp()
 	select {
 	case <-t.ended:
+		t.table.forget(t)
 		return t.exit, nil
 	case <-ctx.Done():
 		return control.Exit{}, ctx.Err()
 	}
-}
-
-func (ts *terminals) add(t *openTerminal) error {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if len(ts.open) >= maxTerminals {
-		return control.NewError(control.TooLarge, fmt.Sprintf("this connection has %d terminals, which is the limit", maxTerminals), "Close one.")
-	}
-	if ts.open == nil {
-		ts.open = map[uint64]*openTerminal{}
-	}
-	ts.lastID++
-	t.exit.PTYID, ts.open[ts.lastID] = ts.lastID, t
-	return nil
-}
-
-func (ts *terminals) find(id uint64) (*openTerminal, error) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	if t := ts.open[id]; t != nil {
-		return t, nil
-	}
-	return nil, control.NewError(control.NotFound, fmt.Sprintf("this connection has no terminal %d; its command may have exited", id), "")
-}
-
-func (ts *terminals) forget(t *openTerminal) {
-	ts.mu.Lock()
-	defer ts.mu.Unlock()
-	delete(ts.open, t.exit.PTYID)
-}
-
-// closeAll returns when the processes of every terminal have gone.
-func (ts *terminals) closeAll() {
-	ts.mu.Lock()
-	for _, t := range ts.open {
-		t.hangUp()
-	}
-	ts.mu.Unlock()
-	ts.running.Wait()
 }

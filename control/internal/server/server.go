@@ -21,6 +21,7 @@ import (
 	"stagefs/control/internal/audit"
 	"stagefs/control/internal/events"
 	"stagefs/control/internal/files"
+	"stagefs/control/internal/kept"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
 	"stagefs/control/sandbox"
@@ -60,6 +61,10 @@ type Server struct {
 	agents   *agent.Manager
 	files    *files.Service
 	gateways gateways
+
+	// These outlast their connections.
+	kept          kept.Table
+	keptTerminals terminals
 
 	// probeNamespace starts a process only once, since every command asks for capabilities.
 	probeNamespace func() error
@@ -212,7 +217,7 @@ func (s *Server) upkeep() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.clients) == 0 && time.Since(s.lastClient) > s.settings.idle && s.views.Empty() {
+	if len(s.clients) == 0 && time.Since(s.lastClient) > s.settings.idle && s.views.Empty() && !s.kept.Awaited() {
 		s.stop()
 	}
 }

@@ -26,6 +26,7 @@ func (s *Server) describeTools(names []string) (tools []control.Tool, err error)
 		}
 		tools = append(tools, control.Tool{
 			Name: m.tool.name, Method: name, Description: m.tool.description, InputSchema: schema, ReadOnly: m.changesNothing,
+			Destructive: !m.changesNothing && !m.onlyAdds,
 		})
 	}
 	return tools, nil
