@@ -2,10 +2,13 @@ package main_test
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -126,6 +129,7 @@ func TestNetGoesThroughTheOwnersProxy(t *testing.T) {
 	p.stagefs("daemon", "start") // the settings are the caller's, not the daemon's
 	p.setenv("http_proxy", "http://me:made-up@127.0.0.1:"+upstream)
 	p.setenv("HTTPS_PROXY", "http://me:made-up@127.0.0.1:"+upstream)
+	p.setenv("ftp_proxy", "http://me:made-up@127.0.0.1:"+upstream)
 	p.setenv("no_proxy", ".wild.test")
 	result := p.limited(`--net listed.test --net www.wild.test --net private.test`, fetch+`
 		curl -s http://listed.test:$PORT/; curl -s --proxytunnel http://listed.test:$PORT/; curl -s http://www.wild.test:$PORT/
@@ -133,6 +137,70 @@ func TestNetGoesThroughTheOwnersProxy(t *testing.T) {
 	wantEqual(t, "answers", result.stdout, "passed on\ntunnelled\nhello\n403 403 0\n")
 	request := " listed.test:" + port + " Basic bWU6bWFkZS11cA=="
 	wantEqual(t, "what the owner's proxy was asked", asked.heard(), "GET"+request+"\nCONNECT"+request)
+}
+
+// serveSOCKS is a proxy that records the name of each destination, and connects to a port of the loopback instead.
+func serveSOCKS(t *testing.T, port string, names *recorder) (address string) {
+	listener, err := net.Listen("tcp4", "127.0.0.1:0")
+	noError(t, err)
+	t.Cleanup(func() { listener.Close() })
+	serve := func(client net.Conn) {
+		defer client.Close()
+		message := make([]byte, 512)
+		_, _ = client.Read(message)
+		_, _ = client.Write([]byte{5, 0}) // no login is needed
+		_, _ = client.Read(message)
+		names.note(string(message[5 : 5+message[4]]))
+		_, _ = client.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0}) // connected
+		if server, err := net.Dial("tcp4", "127.0.0.1:"+port); err == nil {
+			defer server.Close()
+			go func() { _, _ = io.Copy(client, server) }()
+			_, _ = io.Copy(server, client)
+		}
+	}
+	go func() {
+		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
+			go serve(client)
+		}
+	}()
+	return listener.Addr().String()
+}
+
+func TestTheOwnersProxyCanSpeakSOCKSOrTLS(t *testing.T) {
+	p, port, _ := newNetworkProject(t)
+	var asked recorder
+	secure := httptest.NewTLSServer(http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
+		asked.note(request.Method)
+		reply.WriteHeader(http.StatusTeapot)
+	}))
+	defer secure.Close()
+	noError(t, os.WriteFile(p.top+"/ca", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o644))
+	p.setenv("SSL_CERT_FILE", p.top+"/ca")
+	const both = fetch + `fetch listed.test; curl -s --proxytunnel -o /dev/null -w '%{http_connect}' http://listed.test:$PORT/ || true`
+	p.setenv("ALL_PROXY", "socks5h://"+serveSOCKS(t, port, &asked))
+	wantEqual(t, "through SOCKS", p.limited(`--net listed.test`, both).stdout, "200 200")
+	p.setenv("ALL_PROXY", secure.URL)
+	wantEqual(t, "through a proxy that refuses", p.limited(`--net listed.test`, both).stdout, "418 502")
+	wantEqual(t, "what they were asked", asked.heard(), "listed.test\nlisted.test\nGET\nCONNECT")
+}
+
+func TestTheProxyAnswersBadRequestsAndMoreThanItServesAtOnce(t *testing.T) {
+	p, _, hosts := newNetworkProject(t)
+	result := p.execute(0, "stagefs", "run", "--net", "listed.test", "python3", "-c", `
+import os, socket
+def ask(line):
+    proxy = socket.create_connection(("127.0.0.1", int(os.environ["HTTP_PROXY"].split(":")[2])))
+    proxy.sendall(line + b" HTTP/1.0\r\n\r\n")
+    return proxy
+def status(proxy):
+    with proxy:
+        return proxy.recv(12)[9:].decode()
+for line in b"\0", b"GET /", b"CONNECT listed.test", b"GET ftp://listed.test/", b"CONNECT 127.1:80", b"CONNECT listed.test:1":
+    print(status(ask(line)), end=" ")
+print(*{status(proxy) for proxy in [ask(b"CONNECT other.test:1") for _ in range(600)]})`)
+	wantEqual(t, "statuses", result.stdout, "400 400 400 400 400 502 403\n")
+	wantContains(t, result.stderr, "other.test:1 600 times")
+	wantEqual(t, "what the server heard", hosts.heard(), "")
 }
 
 func TestNetAllowWidensALiveRunFromOutside(t *testing.T) {

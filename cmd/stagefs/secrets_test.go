@@ -47,6 +47,10 @@ func TestHideSecretsDropsTokens(t *testing.T) {
 	const everywhere = `cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep =made-up | cut -d= -f1 | sort -u | xargs`
 	wantEqual(t, "any command", p.limited(`--hide-secrets --env NPM_TOKEN`, everywhere).stdout, "EDITOR NPM_TOKEN\n")
 	wantContains(t, p.stagefs("run", "--hide-secrets", "claude", everywhere), "\nANTHROPIC_API_KEY EDITOR\n")
+
+	// A model's own script does not pass for an agent.
+	p.sh(`echo 'run.hide-secrets = true' > .stagefs.toml; echo 'echo $EDITOR:$ANTHROPIC_API_KEY:' > claude; chmod +x claude`)
+	wantContains(t, startToolServer(p, "stagefs", "mcp").use("exec", `{"argv": ["./claude"]}`), "made-up::")
 }
 
 func TestHideTakesPatternsInTheHome(t *testing.T) {

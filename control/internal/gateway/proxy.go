@@ -62,7 +62,7 @@ func (g *Gateway) Variables() (env []control.Path) {
 		}
 	}
 	// npm and Yarn put their own settings files, which may name the owner's proxy, before the usual variables.
-	set("http://"+proxyAddress.String(), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy",
+	set("http://"+proxyAddress.String(), "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "FTP_PROXY", "http_proxy", "https_proxy", "all_proxy", "ftp_proxy",
 		"npm_config_proxy", "npm_config_https_proxy", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY")
 	set(strings.Join(direct, ","), "NO_PROXY", "no_proxy", "npm_config_noproxy")
 	set("1", "NODE_USE_ENV_PROXY")
