@@ -24,7 +24,7 @@ func TestReviewOfABranchSession(t *testing.T) {
 	s.press("a", "added h")
 	s.press("c", "to the branch default?", "Change f")
 	s.press("y", "The message for the work")
-	s.press("O k Enter", "not The message for the work", "Committed")
+	s.press("O k Enter", "not The message for the work", "Created the branch")
 	wantEqual(t, "the branch", p.sh(`git log --format=%s default; git show default:f default:g; git ls-tree --name-only default h`),
 		"Ok\nChange f\ninit\nF\nG\n")
 	wantEqual(t, "what is left", p.changes(), "added h")
