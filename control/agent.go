@@ -92,7 +92,8 @@ type AgentResult struct {
 	// Checkpoint restores the session to what it was before the turn.
 	Checkpoint uint64 `json:"checkpoint"`
 	// Changes are the turn's own, without what git ignores. ".git" stands for commits, refs and the index.
-	Changes List[AgentChange] `json:"changes"`
+	Changes    List[AgentChange] `json:"changes"`
+	OtherRoots *OtherRoots       `json:"other_roots,omitempty"`
 	// TakenBack says that a gate dropped the changes.
 	TakenBack bool `json:"taken_back"`
 	// Check is the command that passed, if one ran.

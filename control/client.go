@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync/atomic"
 
 	"github.com/creachadair/jrpc2"
 	"github.com/creachadair/jrpc2/channel"
@@ -21,6 +22,8 @@ type Client struct {
 	socket string
 	lines  *listeningChannel
 	ended  chan struct{}
+	// joinsRoots is set by JoinRoots.
+	joinsRoots atomic.Bool
 }
 
 // Dial connects to the daemon that listens on socket.
@@ -74,6 +77,9 @@ func call[Result, Params any](ctx context.Context, c *Client, method string, par
 		return result, err
 	}
 	err = response.UnmarshalResult(&result)
+	if c.joinsRoots.Load() {
+		regroup(&result, true)
+	}
 	return result, err
 }
 

@@ -52,7 +52,8 @@ type CommitResult struct {
 	Branch string `json:"branch,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	// Landed is set if the real branch of a branch session moves. Branch and Commit then name that.
-	Landed *LandedBranch `json:"landed,omitempty"`
+	Landed     *LandedBranch `json:"landed,omitempty"`
+	OtherRoots *OtherRoots   `json:"other_roots,omitempty"`
 }
 
 // Commit calls session.commit.
@@ -72,7 +73,8 @@ type DiscardParams struct {
 
 // DiscardResult is the result of session.discard.
 type DiscardResult struct {
-	DiscardedPaths List[Path] `json:"discarded_paths"`
+	DiscardedPaths List[Path]  `json:"discarded_paths"`
+	OtherRoots     *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // Discard calls session.discard.
@@ -89,7 +91,8 @@ type SyncResult struct {
 	Unmerged List[PathReason] `json:"unmerged"`
 	Notes    List[string]     `json:"notes"`
 	// Rebase says how the rebase of a branch session ended; empty if there was none.
-	Rebase string `json:"rebase,omitempty"`
+	Rebase     string      `json:"rebase,omitempty"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // Sync calls session.sync.

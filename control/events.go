@@ -43,7 +43,8 @@ type FilesChanged struct {
 	// Source is "mount", "api" or "real_tree".
 	Source string `json:"source"`
 	// Truncated says that too much changed to name it all.
-	Truncated bool `json:"truncated"`
+	Truncated  bool        `json:"truncated"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // GitChanged is the new state of the repository at the top of the view.
@@ -64,8 +65,9 @@ type SessionPending struct {
 
 // SessionCommitted is a commit to the real tree.
 type SessionCommitted struct {
-	Paths     List[Path] `json:"paths"`
-	Truncated bool       `json:"truncated"`
+	Paths      List[Path]  `json:"paths"`
+	Truncated  bool        `json:"truncated"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // SessionDiscarded is a discard.

@@ -54,8 +54,9 @@ type RestoreParams struct {
 type RestoreResult struct {
 	RestoredPaths List[Path] `json:"restored_paths"`
 	// KeptPaths and Notes are as in RewindResult, for a step.
-	KeptPaths List[PathReason] `json:"kept_paths,omitempty"`
-	Notes     List[string]     `json:"notes,omitempty"`
+	KeptPaths  List[PathReason] `json:"kept_paths,omitempty"`
+	Notes      List[string]     `json:"notes,omitempty"`
+	OtherRoots *OtherRoots      `json:"other_roots,omitempty"`
 }
 
 // Restore calls session.restore.
@@ -73,7 +74,8 @@ type UndoResult struct {
 	// Branch is set for a commit that had only moved this real branch.
 	Branch string `json:"branch,omitempty"`
 	// SavedCheckpoint holds later work that undo had to replace.
-	SavedCheckpoint uint64 `json:"saved_checkpoint,omitempty"`
+	SavedCheckpoint uint64      `json:"saved_checkpoint,omitempty"`
+	OtherRoots      *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // Undo calls session.undo.

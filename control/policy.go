@@ -22,6 +22,9 @@ type Reach struct {
 	// Net limits the network to these, and the profile's: HOST[:PORT], *.DOMAIN[:PORT] or @SET.
 	Net  []string      `json:"net,omitzero"`
 	Port []PortMapping `json:"port,omitempty"`
+	// Also has absolute directories that the session is to stage from now on, like the project.
+	Also []Path   `json:"also,omitempty"`
+	Home HomeMode `json:"home,omitempty"`
 }
 
 // NoProfile is the Reach.Profile of a command that must not pass for an agent, whatever its name.
@@ -46,6 +49,12 @@ type Policy struct {
 	Env List[Path] `json:"env"`
 	// Network is nil for a command that shares the owner's.
 	Network *NetworkPolicy `json:"network"`
+
+	// Also is what was asked for. The daemon adds Roots: all that the session stages beside the project.
+	Also  List[Path] `json:"also"`
+	Roots List[Root] `json:"roots"`
+	// Home is nil unless the home is staged.
+	Home *HomePolicy `json:"home"`
 }
 
 // Hides reports whether the policy keeps any path out of sight.

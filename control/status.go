@@ -35,6 +35,11 @@ type Status struct {
 	Branch *BranchStatus `json:"branch,omitempty"`
 	// Changes is sorted by path.
 	Changes List[Change] `json:"changes"`
+	// Roots are the session's other roots. The digest and the totals cover them; the lists above do not.
+	Roots      List[Root]  `json:"roots,omitempty"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
+	// Home is set if the session has changes there. A run's socket never has it.
+	Home *HomeChanges `json:"home,omitempty"`
 }
 
 // Repository is the state of one git repository in a session.
@@ -112,6 +117,8 @@ type DiffParams struct {
 	Stat bool `json:"stat,omitempty"`
 	// Stream sends the patch to Listener.Patch as it is made, and leaves it out of the result.
 	Stream bool `json:"stream,omitempty"`
+	// Root keeps the changes of one root, with the paths that they have in it: ".", "~", or a directory.
+	Root Path `json:"root,omitempty"`
 }
 
 // PatchPart is a patch notification: the next bytes of the patch that a call streams. No character is
@@ -138,7 +145,8 @@ type Diff struct {
 	Encoding Encoding       `json:"encoding"`
 	Files    List[FileStat] `json:"files"`
 	// NotKept has the paths that are left out, since a step no longer has their content.
-	NotKept List[Path] `json:"not_kept,omitempty"`
+	NotKept    List[Path]  `json:"not_kept,omitempty"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // Bytes returns the patch, decoded.

@@ -22,6 +22,8 @@ type Step struct {
 	// Prompt caused it, if that is known. PromptID is "p" and the prompt's number in the session.
 	Prompt   string `json:"prompt,omitempty"`
 	PromptID string `json:"prompt_id,omitempty"`
+	// OtherPaths lie in other roots.
+	OtherPaths List[Path] `json:"other_paths,omitempty"`
 }
 
 // StepsParams are the parameters of session.steps.
@@ -94,7 +96,8 @@ type RewindResult struct {
 	// Git says that git's state went back too.
 	Git bool `json:"git"`
 	// Notes says, a sentence each, what was left alone.
-	Notes List[string] `json:"notes"`
+	Notes      List[string] `json:"notes"`
+	OtherRoots *OtherRoots  `json:"other_roots,omitempty"`
 }
 
 // Rewind calls session.rewind.
@@ -156,11 +159,12 @@ type SessionStep struct {
 	ID      string `json:"id"`
 	Command string `json:"command"`
 	// Truncated says that too much changed for Paths to name it all.
-	Paths     List[Path] `json:"paths"`
-	Truncated bool       `json:"truncated"`
-	Git       bool       `json:"git"`
-	Prompt    string     `json:"prompt,omitempty"`
-	PromptID  string     `json:"prompt_id,omitempty"`
+	Paths      List[Path]  `json:"paths"`
+	Truncated  bool        `json:"truncated"`
+	Git        bool        `json:"git"`
+	Prompt     string      `json:"prompt,omitempty"`
+	PromptID   string      `json:"prompt_id,omitempty"`
+	OtherRoots *OtherRoots `json:"other_roots,omitempty"`
 }
 
 // EventType implements EventBody.

@@ -13,6 +13,8 @@ type Summary struct {
 	// HidesNewer has the paths of the changes with that mark.
 	HidesNewer List[Path] `json:"hides_newer"`
 	GitPending bool       `json:"git_pending"`
+	// HomeChanges counts those in the home, of which a new directory is one. They are not among Changes.
+	HomeChanges int `json:"home_changes,omitempty"`
 }
 
 // Summary calls session.summary, whose cost does not grow with what the session has staged.

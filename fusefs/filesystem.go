@@ -23,6 +23,8 @@ type fileSystem struct {
 	fuse.RawFileSystem
 	view     overlaystore.View
 	identify func(thread uint32) *overlaystore.Writer
+	// contested, if set, picks the names that differ by who asks. See passing.
+	contested func(dir uint64, name string) bool
 	// keepsMissing says that the kernel cannot be made to forget a missing name, so must not remember one.
 	keepsMissing bool
 }

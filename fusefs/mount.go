@@ -42,6 +42,8 @@ type Options struct {
 	Warm func(dir string) bool
 	// Identify, if set, says whose steps the changes of a thread belong to. The kernel itself is thread 0.
 	Identify func(thread uint32) *overlaystore.Writer
+	// Passes prepares the mount for Grant.
+	Passes bool
 }
 
 func (o Options) idle() bool { return o.Idle != nil && o.Idle() }
@@ -67,6 +69,8 @@ type Mount struct {
 	view   overlaystore.View
 	waker  *wake.Waker
 	warmer *warm.Warmer
+	// passing is nil without Options.Passes.
+	passing *passing
 }
 
 // New mounts a session at dir. A session can have one mount at a time.
@@ -82,8 +86,12 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 	}
 	m.view = view
 	fs := &fileSystem{RawFileSystem: fuse.NewDefaultRawFileSystem(), view: view, identify: options.Identify, keepsMissing: keepsMissingNames(kernelRelease())}
-	served := topGuard{fs, &m.entered}
-	err = m.serve(helperPath, m.waker.Wrap(served, view), &fuse.MountOptions{
+	served := m.waker.Wrap(topGuard{fs, &m.entered}, view)
+	if options.Passes {
+		m.passing = &passing{RawFileSystem: served, view: session.View()}
+		served, fs.contested = m.passing, m.passing.isContested
+	}
+	err = m.serve(helperPath, served, &fuse.MountOptions{
 		Options:              []string{"noatime"},
 		MaxBackground:        64,
 		EnableSymlinkCaching: true,
@@ -128,6 +136,9 @@ func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fus
 		mounted.Serve(served, options)
 		m.detached.Store(true)
 		detach()
+		if m.passing != nil {
+			m.passing.real.forgetAll()
+		}
 		close(m.done)
 	}()
 	return nil

@@ -92,6 +92,9 @@ func (fs *fileSystem) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.
 		entry := out.AddDirLookupEntry(fuse.DirEntry{Name: name, Off: next, Ino: attr.Ino, Mode: attr.Mode})
 		if entry != nil {
 			replyEntry(entry, attr, nil)
+			if fs.contested != nil && fs.contested(in.NodeId, name) {
+				entry.SetEntryTimeout(0)
+			}
 		}
 		return entry != nil
 	}))

@@ -16,7 +16,7 @@ var _ overlaystore.Previewer = (*Workspace)(nil)
 
 // Preview implements overlaystore.Previewer.
 func (w *Workspace) Preview(ctx context.Context, state overlaystore.GitState) ([]overlaystore.Arrivals, error) {
-	return landing.Preview(ctx, w.indexes, state)
+	return landing.Preview(ctx, w.indexes.With(state.Roots), state)
 }
 
 // CommitsOptions picks among the commits that a session brings, and says how much of them to give.
@@ -52,7 +52,7 @@ func (w *Workspace) Commits(ctx context.Context, state overlaystore.GitState, op
 	if branch, isBranch := state.Branch.(*task.Task); isBranch {
 		err = branch.Patches(ctx, state.BranchState, options, emit)
 	} else {
-		err = landing.Patches(ctx, w.indexes, state, options, emit)
+		err = landing.Patches(ctx, w.indexes.With(state.Roots), state, options, emit)
 	}
 	return Patch{Text: text.Bytes(), Files: files}, err
 }

@@ -21,12 +21,12 @@ func (w *Workspace) Position(dir string) string {
 
 // Inspect implements overlaystore.Repositories.
 func (w *Workspace) Inspect(ctx context.Context, state overlaystore.GitState) (overlaystore.GitReport, error) {
-	return landing.Inspect(ctx, w.indexes, state)
+	return landing.Inspect(ctx, w.indexes.With(state.Roots), state)
 }
 
 // Prepare implements overlaystore.Repositories.
 func (w *Workspace) Prepare(ctx context.Context, state overlaystore.GitState, dryRun bool) (overlaystore.GitPlan, error) {
-	return landing.Prepare(ctx, w.indexes, state, dryRun)
+	return landing.Prepare(ctx, w.indexes.With(state.Roots), state, dryRun)
 }
 
 // Apply implements overlaystore.Repositories.

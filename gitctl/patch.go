@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -101,10 +102,26 @@ func (w *Workspace) Patch(ctx context.Context, diffs []overlaystore.FileDiff, op
 	return Patch{Text: text.Bytes(), Files: files}, nil
 }
 
-func (w *Workspace) diff(ctx context.Context, diffs []overlaystore.FileDiff, detail patch.Detail, text io.Writer) ([]FileStat, error) {
-	if len(diffs) == 0 {
-		return nil, nil
+// diff takes the project first. Git has no path that starts with "../", so that goes into a prefix.
+func (w *Workspace) diff(ctx context.Context, diffs []overlaystore.FileDiff, detail patch.Detail, text io.Writer) (files []FileStat, err error) {
+	byPrefix := map[string][]overlaystore.FileDiff{}
+	for _, diff := range diffs {
+		prefix := ""
+		for repo.Outside(diff.Path) {
+			prefix, diff.Path = prefix+"../", diff.Path[len("../"):]
+		}
+		byPrefix[prefix] = append(byPrefix[prefix], diff)
 	}
+	for _, prefix := range slices.Sorted(maps.Keys(byPrefix)) {
+		more, err := w.diffBelow(ctx, prefix, byPrefix[prefix], detail, text)
+		if files = append(files, more...); err != nil {
+			return files, err
+		}
+	}
+	return files, nil
+}
+
+func (w *Workspace) diffBelow(ctx context.Context, prefix string, diffs []overlaystore.FileDiff, detail patch.Detail, text io.Writer) ([]FileStat, error) {
 	// A binary patch applies only with object names of the repository's own kind.
 	var format repo.Format
 	if top, ok := w.paths.At("."); ok {
@@ -119,7 +136,7 @@ func (w *Workspace) diff(ctx context.Context, diffs []overlaystore.FileDiff, det
 		return nil, err
 	}
 	defer shadow.Remove()
-	stats, err := patch.Diff(ctx, shadow, diffs, detail, &cappedWriter{to: text, room: maxPatchBytes})
+	stats, err := patch.DiffBelow(ctx, shadow, prefix, diffs, detail, &cappedWriter{to: text, room: maxPatchBytes})
 	files := make([]FileStat, len(stats))
 	for i, stat := range stats {
 		files[i] = FileStat(stat)

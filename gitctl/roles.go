@@ -63,7 +63,7 @@ func (w *Workspace) Unit(path string) []string {
 	}
 	var members []string
 	for _, worktree := range repo.Worktrees(place.Repository.CommonDir) {
-		dir, inside := w.paths.Rel(worktree.GitDir)
+		dir, inside := w.paths.WithAnyRoot().Rel(worktree.GitDir)
 		if !inside {
 			continue
 		}

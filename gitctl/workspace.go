@@ -43,7 +43,7 @@ func New(root, scratchDir string) *Workspace {
 	if resolved, err := filepath.EvalSymlinks(root); err == nil {
 		root = resolved
 	}
-	paths := repo.Workspace{Root: root, Scratch: filepath.Join(scratchDir, "git")}
+	paths := repo.Workspace{Root: root, Scratch: filepath.Join(scratchDir, "git"), Known: &repo.Roots{}}
 	// Leftovers cost only space.
 	_ = os.RemoveAll(paths.Scratch)
 	indexes := &repo.Indexes{Workspace: paths}

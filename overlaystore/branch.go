@@ -73,11 +73,11 @@ func (p branchPolicy) Monitored(path string) bool {
 }
 
 // openView opens a session's view, over the real tree unless side is set.
-func (s *Store) openView(side *branchSide, id uint64, name string, isNew bool) (*view.View, error) {
+func (s *Store) openView(side *branchSide, record sessionRecord, isNew bool) (*view.View, error) {
 	if side == nil {
-		return view.Open(&s.shared, id, isNew, s.lostWriteIn(name))
+		return s.openLiveView(record, isNew)
 	}
-	return view.OpenOver(side.ground, side.shared, id, isNew, s.lostWriteIn(name))
+	return view.OpenOver(side.ground, side.shared, record.ID, isNew, s.lostWriteIn(record.Name))
 }
 
 // Branch returns what a branch session was made from; nil for a live session.

@@ -49,6 +49,7 @@ type sessionRecord struct {
 	Branch *BranchSpec
 	// Published has, for each real branch, the commits that Publish has put it at.
 	Published map[string][]string
+	Roots     []Root
 }
 
 const maxSessionName = 64
@@ -101,6 +102,10 @@ func (s *Store) loadCatalog() error {
 		if session := s.sessions[record.Session]; session != nil {
 			session.history = append(session.history, record)
 		}
+	}
+	s.reach(s.Roots())
+	if s.unfinished != nil {
+		s.reach(s.unfinished.Roots)
 	}
 	s.removeLeftovers()
 	return nil
@@ -163,7 +168,7 @@ func (s *Store) Sessions() ([]SessionInfo, error) {
 		info := SessionInfo{Name: session.name, Created: session.created(), Immediate: session.Immediate(), Branch: session.Branch()}
 		// A damaged session is still listed, so that it can be removed.
 		if session.load() == nil {
-			info.DiskBytes = session.view.DiskBytes() + session.branch.diskBytes()
+			info.DiskBytes = session.DiskBytes()
 		}
 		infos = append(infos, info)
 	}
@@ -225,7 +230,7 @@ func (s *Store) createWithSteps(side *branchSide, record sessionRecord, start *v
 	if err := s.shared.Manifest.Ready(true); err != nil {
 		return nil, err
 	}
-	opened, err := s.openView(side, record.ID, record.Name, true)
+	opened, err := s.openView(side, record, true)
 	if err != nil {
 		return nil, err
 	}
@@ -279,7 +284,7 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 		copySteps := func(batch *manifest.Batch, id uint64) { source.journal.LogCopy(batch, id, source.gitLanded()) }
 		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		copied.Normalize()
-		_, err = s.createWithSteps(nil, sessionRecord{Name: to}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
+		_, err = s.createWithSteps(nil, sessionRecord{Name: to, Roots: source.Roots()}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
 		return err
 	})
 }

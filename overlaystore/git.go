@@ -121,6 +121,8 @@ type Repositories interface {
 // GitState is a session as version control sees it.
 type GitState struct {
 	Session string
+	// Roots are the session's other roots. Paths outside the workspace are in one of them.
+	Roots []Root
 	// View is the session's view, with each moved directory under its real name. Base is the real
 	// tree, except that pinned units, and other files of a .git, are as the session found them.
 	View, Base Tree

@@ -25,6 +25,8 @@ type journal struct {
 	// commit applies it before the files move, and an Undo reverts it after they have moved back.
 	Git  []byte
 	Undo bool
+	// Roots are the session's, which may be gone by the time of a recovery.
+	Roots []Root
 }
 
 func (j *journal) operation() string {
@@ -112,6 +114,7 @@ func (s *Session) build(ctx context.Context, outcomes []*plan.Outcome, j *journa
 }
 
 func (s *Session) buildChanges(ctx context.Context, changes []*transaction.Change, j *journal) (*landing, error) {
+	j.Roots = s.Roots()
 	l := &landing{session: s, changes: changes, files: s.store.site.Plan(changes), journal: j}
 
 	// The temporary names are durable before they are made, so that recovery can find them.

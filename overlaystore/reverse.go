@@ -61,7 +61,7 @@ func (p *commitPlan) twins() map[string]string {
 	for _, o := range p.outcomes {
 		displaced[o.Real] = o.Write && o.Current != nil
 	}
-	twins, moves, links := map[string]string{}, p.landedMoves(), sync.OnceValue(p.session.store.shared.Real.HardLinks)
+	twins, moves, links := map[string]string{}, p.landedMoves(), sync.OnceValue(p.session.view.Real.HardLinks)
 	for _, o := range p.outcomes {
 		if o.Links < 2 {
 			continue

@@ -26,7 +26,7 @@ type (
 func checkPaths(paths []string) error {
 	for _, path := range paths {
 		if !relpath.Valid(path) {
-			return newError(ErrInvalid, "", "%q is not a clean path inside the workspace", path)
+			return newError(ErrInvalid, "", "%q is not a clean path relative to the workspace", path)
 		}
 	}
 	return nil

@@ -51,6 +51,9 @@ func (s *Session) Revision() uint64 { return s.view.Revision() }
 // Settle returns when the view, and its mount, show every change made before the call.
 func (s *Session) Settle() { s.view.Settle() }
 
+// DiskBytes is the size of the staged content, without history.
+func (s *Session) DiskBytes() int64 { return s.view.DiskBytes() + s.branch.diskBytes() }
+
 // Tree reads the live view.
 func (s *Session) Tree() Tree { return viewTree{s.view} }
 
@@ -64,7 +67,7 @@ func (s *Session) load() (err error) {
 			}
 		}
 		s.storedBodies = nil
-		s.view, err = s.store.openView(s.branch, s.id, s.name, false)
+		s.view, err = s.store.openView(s.branch, sessionRecord{ID: s.id, Name: s.name, Roots: s.Roots()}, false)
 		if err == nil {
 			s.startRecording()
 		}

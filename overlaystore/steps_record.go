@@ -109,7 +109,9 @@ func (s *Session) startRecording() {
 			s.store.onStep(s.name, stepOf(entry, changes))
 		}
 	})
-	s.view.Record(&stepFollower{session: s})
+	if !s.store.isHome() {
+		s.view.Record(&stepFollower{session: s})
+	}
 }
 
 // stopRecording stores the last steps of a store that is being closed.

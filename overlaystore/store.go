@@ -38,6 +38,8 @@ type Options struct {
 	Retention func() (Retention, error)
 	// OnStep, if set, is told of each step when it has closed. It must not use the session.
 	OnStep func(session string, step Step)
+	// Home is set if Root is a home.
+	Home *HomeOptions
 }
 
 // Store is the sessions of one workspace.
@@ -77,6 +79,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	var err error
 	if s.shared.Real, err = realtree.Open(options.Root); err != nil {
 		return nil, err
+	}
+	if options.Home != nil {
+		s.shared.Real.Fence(options.Home.Fenced)
 	}
 	if s.shared.Manifest, err = manifest.Open(s.dir); err != nil {
 		return nil, s.explain(errors.Join(err, s.shared.Real.Close()))

@@ -17,3 +17,11 @@ func (s *Store) WithThrowaway(ctx context.Context, use func(*Session) error) err
 	}
 	return err
 }
+
+// Throwaway is WithThrowaway for a caller that says when it has done. What remove leaves goes at the next start.
+func (s *Store) Throwaway() (session *Session, remove func(), err error) {
+	if session, err = s.create(sessionRecord{Throwaway: true}, nil); err != nil {
+		return nil, nil, err
+	}
+	return session, func() { _ = session.operate(context.Background(), func() error { return s.destroy(session) }) }, nil
+}

@@ -19,6 +19,12 @@ import (
 // viewTree is a live view as a Tree.
 type viewTree struct{ *view.View }
 
+// ReadDir leaves out the way to the other roots, so that a walk from the top stays in the project.
+func (t viewTree) ReadDir(path string) ([]fs.FileInfo, error) {
+	infos, err := t.View.ReadDir(path)
+	return slices.DeleteFunc(infos, func(info fs.FileInfo) bool { return info.Name() == relpath.Up }), err
+}
+
 func (t viewTree) Open(path string) (File, error) {
 	file, err := t.OpenFile(path)
 	if err != nil {

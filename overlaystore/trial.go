@@ -27,7 +27,7 @@ func (s *Session) runCheck(ctx context.Context, options CommitOptions) (digest s
 			return explainLanding("commit", err)
 		}
 		digest = planned.result.Digest
-		trial, err = s.store.create(sessionRecord{Throwaway: true}, &view.Transition{Next: planned.merged(), State: s.view.State()})
+		trial, err = s.store.create(sessionRecord{Throwaway: true, Roots: s.Roots()}, &view.Transition{Next: planned.merged(), State: s.view.State()})
 		return err
 	})
 	if err != nil {

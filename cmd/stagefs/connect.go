@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"stagefs/control"
@@ -32,6 +35,9 @@ func (a *app) connect(ctx context.Context) (*target, error) {
 		return nil, err
 	}
 	reached := &target{Connection: conn, place: place, session: cmp.Or(a.session, place.Session)}
+	if !a.json {
+		conn.JoinRoots()
+	}
 	if err := a.showNotices(ctx, reached); err != nil {
 		return nil, err
 	}
@@ -52,15 +58,36 @@ func (a *app) showNotices(ctx context.Context, t *target) error {
 	return err
 }
 
-// paths turns PATH arguments into paths relative to the workspace.
+// paths turns PATH arguments into paths relative to the workspace. Those outside it become absolute,
+// and the daemon says whether the session has them.
 func (t *target) paths(arguments []string) ([]control.Path, error) {
 	var paths []control.Path
 	for _, argument := range arguments {
 		path, err := t.place.Relative(argument)
+		if elsewhere, found := t.outside(argument, err != nil); found {
+			path, err = elsewhere, nil
+		}
 		if err != nil {
 			return nil, err
 		}
 		paths = append(paths, control.Path(path))
 	}
 	return paths, nil
+}
+
+// outside follows links only on the way to the last name. It also knows a ~ that was quoted, as in a hint.
+func (t *target) outside(argument string, leavesProject bool) (absolute string, found bool) {
+	if first, rest, _ := strings.Cut(argument, "/"); first == "~" && os.Getenv("HOME") != "" && t.place.Dir != t.place.Top {
+		if _, err := os.Lstat(filepath.Join(t.place.Dir, "~")); err != nil {
+			return filepath.Join(t.place.Absolute(os.Getenv("HOME")), rest), true
+		}
+	}
+	if !leavesProject || argument == "" {
+		return "", false
+	}
+	if !filepath.IsAbs(argument) {
+		argument = filepath.Join(t.atProjectPath(t.place.Dir), argument)
+	}
+	dir, name := filepath.Split(filepath.Clean(argument))
+	return filepath.Join(t.place.Absolute(dir), name), true
 }

@@ -16,6 +16,7 @@ import (
 
 func (a *app) diffCommand() *cobra.Command {
 	var params control.DiffParams
+	var root string
 	command := &cobra.Command{
 		Use:   "diff [PATH...]",
 		Short: "Show the session's changes as a patch that git apply takes",
@@ -23,6 +24,7 @@ func (a *app) diffCommand() *cobra.Command {
   stagefs diff --commits
   stagefs diff --from before-refactor
   stagefs diff --from @3 --to @7
+  stagefs diff --root ../client | git -C ../client apply
   stagefs diff src > change.patch`,
 	}
 	look := addListingFlags(command)
@@ -35,6 +37,9 @@ func (a *app) diffCommand() *cobra.Command {
 		if params.Paths, err = t.paths(args); err != nil {
 			return err
 		}
+		if params.Root = control.Path(root); root != "" && root != "~" {
+			params.Root = control.Path(t.atProjectPath(t.place.Absolute(root)))
+		}
 		return a.reportDiff(command.Context(), t, look, func(ctx context.Context, stream bool) (control.Diff, error) {
 			params.Stream = stream
 			diff, err := t.Diff(ctx, params)
@@ -46,6 +51,8 @@ func (a *app) diffCommand() *cobra.Command {
 	command.Flags().StringVar(&params.From, "from", "", "show what changed since the checkpoint or step `ID`")
 	command.Flags().StringVar(&params.To, "to", "", "compare with the checkpoint or step `ID`, not with the view as it is")
 	command.Flags().BoolVar(&params.Commits, "commits", false, "show the git commits that arrive, with their patches, instead")
+	command.Flags().StringVar(&root, "root", "", "show only the root `DIR`, with the paths that its files have in it")
+	command.MarkFlagsMutuallyExclusive("commits", "root")
 	command.MarkFlagsMutuallyExclusive("commits", "from")
 	command.MarkFlagsMutuallyExclusive("commits", "to")
 	command.MarkFlagsMutuallyExclusive("commits", "ignored")

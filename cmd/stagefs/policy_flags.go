@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"unicode/utf8"
 
@@ -17,15 +18,19 @@ type policyFlags struct {
 	set                             *pflag.FlagSet
 	confine, noNetwork, hideSecrets bool
 	allow, hide, env, net, ports    []string
-	profile                         string
+	also                            []string
+	profile, home                   string
 }
 
 // add adds the flags, but for --confine if the command is confined in any case.
 func (f *policyFlags) add(command *cobra.Command, alwaysConfined bool) {
 	f.set = pflag.NewFlagSet("policy", pflag.ContinueOnError)
 	if !alwaysConfined {
-		f.set.BoolVar(&f.confine, "confine", false, "make all but the view, a private /tmp and build caches read-only")
+		f.set.BoolVar(&f.confine, "confine", false, "stage the home, and make the rest read-only but for a private /tmp and build caches")
 	}
+	f.set.StringArrayVar(&f.also, "also", nil, "stage `DIR` too, in this run and the session's later ones (repeatable)")
+	f.set.StringVar(&f.home, "home", "", "stage the home too; with the `MODE` read-only, confine and refuse writes there")
+	f.set.Lookup("home").NoOptDefVal = string(control.HomeStaged)
 	f.set.StringArrayVar(&f.allow, "allow", nil, "confine, but leave `PATH` writable and in sight (repeatable)")
 	f.set.StringArrayVar(&f.hide, "hide", nil, "hide what matches `GLOB`: as in .gitignore, or from ~/ (repeatable)")
 	f.set.BoolVar(&f.hideSecrets, "hide-secrets", false, "hide keys, credentials, history and variables that hold tokens")
@@ -39,7 +44,7 @@ func (f *policyFlags) add(command *cobra.Command, alwaysConfined bool) {
 
 // params has the flags that were given. Paths are as they are called in a run of the target.
 func (f *policyFlags) params(t *target) (params control.PolicyParams, err error) {
-	for _, flag := range []string{"allow", "env", "net", "port"} {
+	for _, flag := range []string{"also", "allow", "env", "net", "port"} {
 		if slices.Contains(f.set.Lookup(flag).Value.(pflag.SliceValue).GetSlice(), "") {
 			return params, control.NewError(control.Invalid, fmt.Sprintf("--%s needs a value that is not empty", flag), "")
 		}
@@ -57,10 +62,16 @@ func (f *policyFlags) params(t *target) (params control.PolicyParams, err error)
 	}
 	params = control.PolicyParams{
 		Confine: ifGiven("confine", f.confine), NoNetwork: ifGiven("no-network", f.noNetwork), Hide: f.hide, PassEnv: wirePaths(f.env),
-		Reach: control.Reach{Profile: f.profile, HideSecrets: ifGiven("hide-secrets", f.hideSecrets), Net: f.net},
+		Reach: control.Reach{Profile: f.profile, HideSecrets: ifGiven("hide-secrets", f.hideSecrets), Net: f.net, Home: control.HomeMode(f.home)},
 	}
 	for _, path := range f.allow {
 		params.Allow = append(params.Allow, control.Path(t.atProjectPath(t.place.Absolute(path))))
+	}
+	for _, dir := range f.also {
+		if !filepath.IsAbs(dir) {
+			dir = t.atProjectPath(t.place.Dir) + "/" + dir
+		}
+		params.Also = append(params.Also, control.Path(t.place.Absolute(dir)))
 	}
 	for _, text := range f.ports {
 		var port control.PortMapping

@@ -34,6 +34,9 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 	if summary.GitPending {
 		staged = append(staged, "git state")
 	}
+	if summary.HomeChanges > 0 {
+		staged = append(staged, count(summary.HomeChanges, "change")+" to the home")
+	}
 	switch {
 	case summary.Mode == control.Immediate:
 		a.warnf("session %s is in immediate mode: writes went to the real tree", session)

@@ -46,13 +46,14 @@ func (a *app) statusCommand() *cobra.Command {
 				return
 			}
 			describeStatus(p, status)
+			describeHome(p, status.Home, params.All)
 			describeStat(p, diff.Files)
 		})
 		notIgnored := func(change control.Change) bool { return !change.Ignored }
 		return look.finish(err, status.GitPending || slices.ContainsFunc(status.Changes, notIgnored))
 	}
 	command.Flags().Lookup("stat").Usage = "also count the changed lines of each file"
-	command.Flags().BoolVar(&params.All, "all", false, "list each file of an ignored tree")
+	command.Flags().BoolVar(&params.All, "all", false, "list each file of an ignored tree, and of the home")
 	return command
 }
 
@@ -109,6 +110,36 @@ func describeChanges(p *page, heading string, changes []control.Change) {
 			name += "  (" + strings.Join(remarks, "; ") + ")"
 		}
 		p.styledLine(display.StyleOf(change), fmt.Sprintf("  %-10s  %s", change.Kind, name))
+	}
+}
+
+// describeHome sums up, unless all is set. Only what touches a file that exists is named.
+func describeHome(p *page, home *control.HomeChanges, all bool) {
+	if home == nil {
+		return
+	}
+	if all {
+		describeChanges(p, "In the home; each is committed only by its own name:", home.Changes)
+		return
+	}
+	var edited, added []string
+	files := 0
+	for _, change := range home.Changes {
+		name := display.Name(change)
+		switch change.Kind {
+		case control.Added:
+			added, files = append(added, name), files+max(1, change.FoldedFiles)
+		case control.Modified:
+			edited = append(edited, name)
+		default:
+			edited = append(edited, fmt.Sprintf("%s (%s)", name, change.Kind))
+		}
+	}
+	if edited != nil {
+		p.linef("In the home, changed, and committed only when named: %s", listSome(edited))
+	}
+	if added != nil {
+		p.linef("In the home, %s: %s", count(files, "new file"), listSome(added))
 	}
 }
 

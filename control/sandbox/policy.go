@@ -21,6 +21,10 @@ func (s Spec) Asking(params control.PolicyParams) (Spec, error) {
 	if err != nil {
 		return s, err
 	}
+	if len(params.Also) > 0 || params.Home == control.HomeStaged {
+		return s, control.NewError(control.Rejected, "--also and --home are not permitted inside a run; nothing was run",
+			"Give them to the outer run, or start from `stagefs shell`.")
+	}
 	hidesInProject := len(resolved.Hide)+len(resolved.HideUntracked) > 0
 	if network := resolved.Network; hidesInProject || network != nil && network.NeedsGateway() {
 		return s, control.NewError(control.Rejected, "--hide, --hide-secrets, --net and --port are not permitted inside a run; nothing was run",
@@ -28,6 +32,12 @@ func (s Spec) Asking(params control.PolicyParams) (Spec, error) {
 	}
 	s.Env = nil
 	return s.Under(resolved), nil
+}
+
+// Staging returns the spec with the session's other roots, for a command whose policy does not have them.
+func (s Spec) Staging(roots []control.Root) Spec {
+	s.roots = roots
+	return s
 }
 
 // withPolicy returns the spec with its policy set, and with its whole environment in Env.

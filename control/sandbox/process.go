@@ -110,6 +110,8 @@ func (s Spec) plan() (supervisor.Plan, error) {
 		Keep:      s.Keep,
 		Grace:     cmp.Or(s.Grace, defaultGrace),
 	}
+	plan.Policy.Roots = slices.Concat(plan.Policy.Roots, s.roots)
+	plan.Nested = s.Mount == os.Getenv("STAGEFS_MOUNT") && !s.Owner && len(s.Hidden) == 0
 	plan.FetchMount = plan.Relay != "" && s.Mount != os.Getenv("STAGEFS_MOUNT")
 	if s.Attach == Foreground {
 		plan.Foreground, plan.CallerGroup = true, syscall.Getpgrp()

@@ -62,6 +62,7 @@ type Spec struct {
 	NoNetwork bool // leave only a private loopback
 	// policy is set by Under, and then stands for the four fields above.
 	policy *control.Policy
+	roots  []control.Root
 
 	// HidesPaths says that the view lacks paths of the real tree, which must then be out of sight.
 	HidesPaths bool

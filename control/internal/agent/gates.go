@@ -95,7 +95,7 @@ func (r *running) keepToScope(ctx context.Context) (strays []control.PathReason,
 func outside(only []control.Path, changes []control.AgentChange) (strays []control.PathReason) {
 	for _, change := range changes {
 		if only != nil && !slices.ContainsFunc(only, func(allowed control.Path) bool {
-			return allowed == "." || change.Path == allowed || strings.HasPrefix(string(change.Path), string(allowed)+"/")
+			return allowed == "." && !strings.HasPrefix(string(change.Path), "../") || change.Path == allowed || strings.HasPrefix(string(change.Path), string(allowed)+"/")
 		}) {
 			reason := string(change.Kind)
 			if change.Path == gitState {

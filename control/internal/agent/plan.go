@@ -146,7 +146,8 @@ func (c choices) under(params control.AgentParams) choices {
 		c.Port = params.Port
 	}
 	c.Answer = given(params.Answer, c.Answer && !given(params.Commit, false) && params.Only == nil)
-	c.Hide = slices.Concat(c.Hide, params.Hide)
+	c.Hide, c.Home = slices.Concat(c.Hide, params.Hide), cmp.Or(params.Home, c.Home)
+	c.Also = params.Also // the session keeps those of earlier turns
 	if params.Args != nil {
 		c.Args = params.Args
 	}

@@ -125,7 +125,7 @@ func (h *Hub) Publish(session string, body control.EventBody) {
 	}
 	h.revision = max(h.revision+1, f.session.Load().Revision())
 	header := control.EventHeader{Type: body.EventType(), Session: session, Revision: h.revision, Epoch: h.epoch, Time: time.Now()}
-	line, err := notification(header, body)
+	line, err := notification(header, control.SplitRoots(body))
 	if err != nil {
 		log.Printf("event %s: %v", header.Type, err)
 		return

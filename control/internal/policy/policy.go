@@ -43,6 +43,8 @@ type Defaults struct {
 	Net, ProjectNet []string
 	Port            []control.PortMapping
 	Profiles        profile.Set
+	Also            []string
+	Home            control.HomeMode
 
 	// FewVariables passes only an allow-list of the environment, and HideUntrackedSecrets hides the
 	// project's part of what HideSecrets does. A headless turn has both.
@@ -69,7 +71,7 @@ func Resolve(request Request, defaults Defaults) (control.Policy, error) {
 		request: request, defaults: defaults, profiles: profile.All(defaults.Profiles),
 		hidesSecrets: given(request.HideSecrets, defaults.HideSecrets),
 	}
-	for _, step := range []func() error{r.chooseProfiles, r.confine, r.filterEnv, r.openProfilePaths, r.hide, r.limitNetwork} {
+	for _, step := range []func() error{r.chooseProfiles, r.confine, r.addRoots, r.stageHome, r.filterEnv, r.openProfilePaths, r.hide, r.limitNetwork} {
 		if err := step(); err != nil {
 			return control.Policy{}, control.NewError(control.Invalid, err.Error(), "")
 		}
@@ -89,7 +91,8 @@ func (r *resolution) chooseProfiles() (err error) {
 }
 
 func (r *resolution) confine() error {
-	if r.policy.Confine = given(r.request.Confine, r.defaults.Confine) || len(r.request.Allow) > 0; !r.policy.Confine {
+	implied := len(r.request.Allow) > 0 || r.request.Home == control.HomeReadOnly
+	if r.policy.Confine = given(r.request.Confine, r.defaults.Confine || r.homeMode() == control.HomeReadOnly) || implied; !r.policy.Confine {
 		return nil
 	}
 	for _, path := range slices.Concat(r.defaults.Allow, plain(r.request.Allow)) {
@@ -102,7 +105,7 @@ func (r *resolution) confine() error {
 }
 
 func (r *resolution) openProfilePaths() error {
-	if r.policy.Confine {
+	if r.policy.Confine || r.policy.Home != nil {
 		r.policy.ProfilePaths = r.profilePaths()
 	}
 	return nil

@@ -62,14 +62,19 @@ func (s *Server) recordResult(entry *control.AuditEntry, result any) {
 		count := min(len(entry.Paths), events.MaxPaths)
 		return control.SessionCommitted{Paths: entry.Paths[:count], Truncated: count < len(entry.Paths)}
 	}
+	withHome := func(paths []control.Path, other *control.OtherRoots) []control.Path {
+		return slices.Concat(paths, cmp.Or(other, &control.OtherRoots{}).Paths)
+	}
 	switch result := result.(type) {
 	case control.CommitResult:
 		if entry.Paths = result.CommittedPaths; result.Branch == "" {
 			s.events.Publish(entry.Session, listed())
 		}
+		entry.Paths = withHome(entry.Paths, result.OtherRoots)
 	case control.DiscardResult:
 		entry.Paths = result.DiscardedPaths
 		s.events.Publish(entry.Session, control.SessionDiscarded(listed()))
+		entry.Paths = withHome(entry.Paths, result.OtherRoots)
 	case control.SyncResult:
 		entry.Paths = slices.Concat(result.MergedPaths, result.MarkedPaths)
 	case control.RestoreResult:
@@ -77,7 +82,7 @@ func (s *Server) recordResult(entry *control.AuditEntry, result any) {
 	case control.RewindResult:
 		entry.Paths = result.Paths
 	case control.UndoResult:
-		entry.Paths = result.UndonePaths
+		entry.Paths = withHome(result.UndonePaths, result.OtherRoots)
 	case control.PatchResult:
 		if result.Result != control.Applied {
 			entry.Outcome = string(result.Result)

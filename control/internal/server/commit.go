@@ -25,8 +25,20 @@ func commitMethods() []method {
 }
 
 func (c *conn) commit(ctx context.Context, params control.CommitParams) (control.CommitResult, error) {
+	share, err := c.takeHomeShare(params.Session, &params.Paths, &params.Select)
+	switch {
+	case err != nil:
+		return control.CommitResult{}, err
+	case share.isNamed():
+		return c.commitWithHome(ctx, params, share)
+	}
+	return c.commitInProject(ctx, params, nil)
+}
+
+// commitInProject calls begin, if that is set, when it is about to write.
+func (c *conn) commitInProject(ctx context.Context, params control.CommitParams, begin func() error) (control.CommitResult, error) {
 	var none control.CommitResult
-	selected, err := selection(params.Paths, params.Ignored)
+	selected, err := c.selection(params.Session, params.Paths, params.Ignored)
 	if err != nil {
 		return none, err
 	}
@@ -35,6 +47,12 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 		return none, err
 	}
 	session, err := c.stagedSession(params.Session, "commit")
+	if err != nil {
+		return none, err
+	}
+	selected.Paths, err = keepToProject(ctx, session, selected.Paths, func(change overlaystore.Change) bool {
+		return !change.Guarded && (params.Ignored || !change.Ignored)
+	})
 	if err != nil {
 		return none, err
 	}
@@ -63,6 +81,9 @@ func (c *conn) commit(ctx context.Context, params control.CommitParams) (control
 	options.NoGit, options.WithGit = params.NoGit, params.Git
 	options.Message, options.Branch, options.Env = params.Message, params.Branch, env
 	if err := c.addCheck(ctx, session, &options, params.Check, env); err != nil {
+		return none, err
+	}
+	if err := beforeWriting(&options, begin); err != nil {
 		return none, err
 	}
 	return commitSession(ctx, session, options)
@@ -125,11 +146,26 @@ func environment(entries []control.Path) ([]string, error) {
 }
 
 func (c *conn) discard(ctx context.Context, params control.DiscardParams) (control.DiscardResult, error) {
-	selected, err := selection(params.Paths, params.Ignored)
+	everything := params.Paths == nil && params.Select == nil && !params.Ignored
+	share, err := c.takeHomeShare(params.Session, &params.Paths, &params.Select)
+	switch {
+	case err != nil:
+		return control.DiscardResult{}, err
+	case share.isNamed(), share.Staged != nil && everything:
+		return c.discardWithHome(ctx, params, share)
+	}
+	return c.discardInProject(ctx, params)
+}
+
+func (c *conn) discardInProject(ctx context.Context, params control.DiscardParams) (control.DiscardResult, error) {
+	selected, err := c.selection(params.Session, params.Paths, params.Ignored)
 	if err != nil {
 		return control.DiscardResult{}, err
 	}
 	session, err := c.stagedSession(params.Session, "discard")
+	if err == nil {
+		selected.Paths, err = keepToProject(ctx, session, selected.Paths, func(change overlaystore.Change) bool { return change.Ignored || !params.Ignored })
+	}
 	if err != nil {
 		return control.DiscardResult{}, err
 	}
@@ -145,6 +181,10 @@ func (c *conn) sync(ctx context.Context, params control.SyncParams) (control.Syn
 	if err != nil {
 		return control.SyncResult{}, err
 	}
+	return c.syncWithHome(ctx, session, func() (control.SyncResult, error) { return c.syncInProject(ctx, session, params) })
+}
+
+func (c *conn) syncInProject(ctx context.Context, session *overlaystore.Session, params control.SyncParams) (control.SyncResult, error) {
 	if session.Branch() != nil {
 		env, err := c.callerEnv(params.Env)
 		if err != nil {

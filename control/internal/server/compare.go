@@ -11,7 +11,7 @@ func (c *conn) compareSessions(ctx context.Context, params control.CompareParams
 	if params.From == "" || params.To == "" {
 		return none, invalidf("a comparison needs two sessions, from and to")
 	}
-	selected, err := selection(params.Paths, params.Ignored)
+	selected, err := c.selection(params.To, params.Paths, params.Ignored)
 	if err != nil {
 		return none, err
 	}

@@ -79,6 +79,11 @@ func (c *conn) daemonNotices(context.Context, control.None) (control.Notices, er
 	c.notices = nil
 	c.mu.Unlock()
 	notices = append(notices, c.store.Notices()...)
+	for _, home := range c.homes.All() {
+		for _, notice := range home.Notices() {
+			notices = append(notices, "In the home: "+notice)
+		}
+	}
 	for _, notice := range notices {
 		log.Print(notice)
 	}

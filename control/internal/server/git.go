@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log"
 	"slices"
 	"sync"
 
@@ -74,8 +75,11 @@ func (s *Server) gitView(ctx context.Context, session *overlaystore.Session) (vi
 		})
 		return result.ExitCode, err
 	}
+	if err := s.addRoots(ctx, session, nil, ""); err != nil {
+		log.Printf("staging the git directory: %v", err) // it is then read-only
+	}
 	session.Settle()
-	return s.git.View(session.Tree(), run), func() {
+	return s.git.View(session.Tree(), run).WithRoots(session.Roots()), func() {
 		if mounted != nil {
 			mounted.leave()
 		}

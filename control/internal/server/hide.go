@@ -3,25 +3,35 @@ package server
 import (
 	"context"
 	"time"
+
+	"stagefs/control"
 )
 
 // orphanedRunLife outlasts a supervisor's ending of a command whose caller died: its grace, and then
 // its wait for what it has killed.
 const orphanedRunLife = 10 * time.Second
 
-// hide keeps what the patterns match out of the run's session, until the run ends.
-func (s *Server) hide(ctx context.Context, r *run, patterns, untracked []string) error {
-	if len(patterns)+len(untracked) == 0 {
+// hide keeps what a policy hides in any root out of the run's session, until the run ends.
+func (s *Server) hide(ctx context.Context, r *run, bounds control.Policy) error {
+	session := r.lease.Session
+	roots, byPath := session.Roots(), map[string]bool{}
+	for _, hidden := range bounds.HiddenPaths {
+		if path, found := inRoot(roots, string(hidden)); found {
+			byPath[path] = true
+		}
+	}
+	if len(bounds.Hide)+len(bounds.HideUntracked)+len(byPath) == 0 {
 		return nil
 	}
-	session := r.lease.Session
 	if err := refuseImmediate(session, "hide paths from a run"); err != nil {
 		return err
 	}
 	session.Settle()
-	rule, err := s.git.HidingRule(ctx, session.Tree(), patterns, untracked)
+	rule, err := s.git.HidingRuleOver(ctx, session.Tree(), roots, bounds.Hide, bounds.HideUntracked)
 	if err == nil {
-		r.reveal = session.Hide(rule)
+		r.reveal = session.Hide(func(path string, isDir bool) bool {
+			return rule(path, isDir) || len(byPath) > 0 && (byPath[path] || liesInAny(byPath, path))
+		})
 	}
 	return err
 }
@@ -46,6 +56,10 @@ func (c *conn) abandonRun() {
 	if r := c.run; r != nil && r.reveal != nil {
 		time.AfterFunc(orphanedRunLife, r.reveal)
 		r.reveal = nil
+	}
+	if r := c.run; r != nil && r.home != nil && r.home.reveal != nil {
+		time.AfterFunc(orphanedRunLife, r.home.reveal)
+		r.home.reveal = nil
 	}
 	c.stateMu.Unlock()
 	c.finishRun(c.life, false)

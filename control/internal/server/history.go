@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"slices"
 
 	"stagefs/control"
 	"stagefs/overlaystore"
@@ -52,7 +53,7 @@ func (c *conn) restore(ctx context.Context, params control.RestoreParams) (contr
 	if params.Checkpoint == "" {
 		return control.RestoreResult{}, invalidf("restore needs the ID or the name of a checkpoint, or the ID of a step")
 	}
-	paths, err := storePaths(params.Paths)
+	paths, err := c.sessionPaths(params.Session, params.Paths)
 	if err != nil {
 		return control.RestoreResult{}, err
 	}
@@ -61,6 +62,9 @@ func (c *conn) restore(ctx context.Context, params control.RestoreParams) (contr
 		return control.RestoreResult{}, err
 	}
 	defer release()
+	if slices.Contains(paths, ".") && slices.ContainsFunc(session.Roots(), func(root overlaystore.Root) bool { return !root.Git }) {
+		return control.RestoreResult{}, invalidf("session %s has other roots, so name the paths to restore, or none for all roots", session.Name())
+	}
 	result, err := session.RestoreTo(ctx, params.Checkpoint, paths)
 	return control.RestoreResult{RestoredPaths: wirePaths(result.Paths), KeptPaths: pathReasons(result.Kept), Notes: leftAlone(result)}, err
 }
@@ -71,6 +75,10 @@ func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.
 		return control.UndoResult{}, err
 	}
 	defer release()
+	return c.undoWithHome(ctx, session, func() (control.UndoResult, error) { return undoInProject(ctx, session) })
+}
+
+func undoInProject(ctx context.Context, session *overlaystore.Session) (control.UndoResult, error) {
 	result, err := session.Undo(ctx)
 	return control.UndoResult{
 		Session: session.Name(), Operation: result.Operation, Branch: result.Branch,

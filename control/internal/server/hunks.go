@@ -19,7 +19,15 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 	if len(params.Paths) > control.MaxHunkPaths {
 		return control.Hunks{}, control.NewError(control.TooLarge, fmt.Sprintf("session.hunks takes up to %d paths", control.MaxHunkPaths), "")
 	}
-	paths, err := storePaths(params.Paths)
+	share, err := c.takeHomeShare(params.Session, &params.Paths, nil)
+	var inHome []control.FileHunks
+	if share.isNamed() {
+		inHome, err = c.homeHunks(ctx, share)
+	}
+	if err != nil || share.alone {
+		return control.Hunks{Files: inHome}, err
+	}
+	paths, err := c.sessionPaths(params.Session, params.Paths)
 	if err != nil {
 		return control.Hunks{}, err
 	}
@@ -46,7 +54,8 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 			return err
 		})
 	}
-	return control.Hunks{Files: files}, group.Wait()
+	err = group.Wait()
+	return control.Hunks{Files: append(files, inHome...)}, err
 }
 
 func compare(ctx context.Context, session *overlaystore.Session, params control.HunksParams, paths []string) ([]overlaystore.Comparison, error) {
@@ -67,7 +76,7 @@ type partMaker func(*hunks.File, control.Choice) (*overlaystore.Part, error)
 
 // choose puts a client's choices in a selection, with their hunks turned into content. The store
 // checks each version again while nothing can write.
-func (s *Server) choose(
+func (c *conn) choose(
 	ctx context.Context, session *overlaystore.Session, selected *overlaystore.Selection, choices []control.Choice, makePart partMaker,
 ) error {
 	if choices == nil {
@@ -77,7 +86,7 @@ func (s *Server) choose(
 		return invalidf("select names each change itself, so it takes no paths or ignored")
 	}
 	var err error
-	if selected.Choices, err = wholeChoices(choices); err != nil {
+	if selected.Choices, err = c.wholeChoices(session.Name(), choices); err != nil {
 		return err
 	}
 	partial := map[string]int{}
@@ -106,7 +115,7 @@ func (s *Server) choose(
 		if comparison.Version != choices[i].Version {
 			continue
 		}
-		file, err := hunks.Divide(ctx, s.git, comparison)
+		file, err := hunks.Divide(ctx, c.git, comparison)
 		if err != nil {
 			return err
 		}
@@ -121,11 +130,11 @@ func (s *Server) choose(
 }
 
 // wholeChoices checks the choices, and converts them without their hunks.
-func wholeChoices(choices []control.Choice) ([]overlaystore.Choice, error) {
+func (c *conn) wholeChoices(session string, choices []control.Choice) ([]overlaystore.Choice, error) {
 	if len(choices) == 0 {
 		return nil, invalidf("select is empty; leave it out to mean every change")
 	}
-	paths, err := storePaths(convert(choices, func(choice control.Choice) control.Path { return choice.Path }))
+	paths, err := c.sessionPaths(session, convert(choices, func(choice control.Choice) control.Path { return choice.Path }))
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,8 @@ type inView struct {
 	control.Run
 	run    *run
 	server *Server
+	// roots are for a command with no policy.
+	roots []control.Root
 }
 
 // enterView prepares for the user's commands as `stagefs run` does: it creates the session, takes a
@@ -36,14 +38,19 @@ func (s *Server) enterView(ctx context.Context, name, label string, bounds contr
 
 // borrowView prepares for commands that need neither a checkpoint nor a socket, such as git.
 func (s *Server) borrowView(ctx context.Context, session *overlaystore.Session) (*inView, error) {
+	if err := s.addRoots(ctx, session, nil, ""); err != nil {
+		return nil, err
+	}
 	lease, err := s.views.Use(ctx, session.Name(), func() (*overlaystore.Session, error) { return session, nil })
 	if err != nil {
 		return nil, err
 	}
 	session.Settle()
-	return &inView{server: s, run: &run{lease: lease}, Run: control.Run{
+	borrowed := &run{lease: lease}
+	roots := borrowed.stagedRoots()
+	return &inView{server: s, run: borrowed, roots: roots, Run: control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(lease.Dir),
-		HiddenDirs: wirePaths(s.workspace.PrivateDirs()), ReadOnlyDirs: wirePaths(s.git.OutsideGitDirs()),
+		HiddenDirs: wirePaths(s.workspace.PrivateDirs()), ReadOnlyDirs: wirePaths(s.unstagedBeside(roots)),
 	}}, nil
 }
 
@@ -57,6 +64,8 @@ func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process
 	spec.HidesPaths = spec.HidesPaths || v.run.reveal != nil
 	if v.Policy != nil {
 		spec = spec.Under(*v.Policy)
+	} else {
+		spec = spec.Staging(v.roots)
 	}
 	process, err := sandbox.Start(ctx, spec)
 	if _, ok := errors.AsType[sandbox.NoDirectoryError](err); ok {
@@ -84,6 +93,7 @@ func (v *inView) leave() {
 func (v *inView) drop(ctx context.Context) {
 	v.run.stopHiding(false)
 	v.run.stopNetwork(false)
+	v.run.leaveHome(false)
 	if err := v.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
 		log.Print(err)
 	}

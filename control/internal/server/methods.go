@@ -110,7 +110,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	c.recordCall(name, params, result, err)
 	if err == nil {
 		c.completeNotes(params, result)
-		return result, nil
+		return control.SplitRoots(result), nil
 	}
 	failure := new(*c.explain(err))
 	failure.Remedy = c.readerOf(params).Complete(failure.Remedy)

@@ -10,6 +10,7 @@ import (
 	"stagefs/control"
 	"stagefs/control/hint"
 	"stagefs/control/internal/gateway"
+	"stagefs/control/internal/profile"
 )
 
 func networkMethods() []method {
@@ -48,10 +49,17 @@ func (all *gateways) of(session string) []*gateway.Gateway {
 	return slices.Clone(all.bySession[session])
 }
 
-// enforce does the daemon's part of a policy: the hiding in the project, and the gateway, which it
-// adds to the policy. session is the one that hears of the network.
+// enforce does the daemon's part of a policy: the roots and the home, the hiding in them, and the
+// gateway, all of which it adds to the policy. session is the one that hears of the network.
 func (s *Server) enforce(ctx context.Context, r *run, session, label string, bounds *control.Policy) (err error) {
-	if err := s.hide(ctx, r, bounds.Hide, bounds.HideUntracked); err != nil || bounds.Network == nil || !bounds.Network.NeedsGateway() {
+	if err := s.addRoots(ctx, r.lease.Session, bounds.Also, profile.Env(plainPaths(bounds.Env)).Get("HOME")); err != nil {
+		return err
+	}
+	bounds.Roots = r.stagedRoots()
+	if err := s.hide(ctx, r, *bounds); err != nil {
+		return err
+	}
+	if err := s.enterHome(ctx, r, bounds); err != nil || bounds.Network == nil || !bounds.Network.NeedsGateway() {
 		return err
 	}
 	if err := s.workspace.MakeRuntimeDir(); err != nil {
@@ -59,7 +67,7 @@ func (s *Server) enforce(ctx context.Context, r *run, session, label string, bou
 	}
 	bounds.Network.Gateway = control.Path(filepath.Join(s.workspace.RuntimeDir(), fmt.Sprintf("net-%d.sock", s.runNumber.Add(1))))
 	r.gateway, err = gateway.Open(gateway.Config{
-		Policy: *bounds.Network, Label: label, Env: convert(bounds.Env, func(entry control.Path) string { return string(entry) }),
+		Policy: *bounds.Network, Label: label, Env: plainPaths(bounds.Env),
 		Hint: func(host string) string {
 			return hint.Reader{Session: session}.Command(fmt.Sprintf("stagefs net allow %q", host))
 		},

@@ -1,8 +1,13 @@
 package server
 
 import (
+	"path/filepath"
+	"slices"
+	"strings"
+
 	"stagefs/control"
 	"stagefs/control/internal/files"
+	"stagefs/control/internal/workspace"
 	"stagefs/overlaystore"
 )
 
@@ -23,8 +28,48 @@ func storePaths(paths []control.Path) ([]string, error) {
 	return cleaned, nil
 }
 
-func selection(paths []control.Path, ignored bool) (overlaystore.Selection, error) {
-	cleaned, err := storePaths(paths)
+// sessionPaths is storePaths that also takes those of a session's other roots: "../client/x", or absolute.
+func (c *conn) sessionPaths(requested string, paths []control.Path) ([]string, error) {
+	leaves := func(path control.Path) bool {
+		return filepath.IsAbs(string(path)) || strings.HasPrefix(string(path), "../")
+	}
+	if !slices.ContainsFunc(paths, leaves) {
+		return storePaths(paths)
+	}
+	session, err := c.sessionToRead(requested)
+	if err != nil {
+		return nil, err
+	}
+	var roots []overlaystore.Root
+	if session != nil {
+		roots = session.Roots()
+	}
+	cleaned := make([]string, len(paths))
+	for i, path := range paths {
+		if !leaves(path) {
+			if cleaned[i], err = files.Clean(path); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		cleaned[i] = filepath.Clean(string(path))
+		_, _, found := overlaystore.RootOf(roots, cleaned[i])
+		if !found && !workspace.Contains(c.workspace.Root, c.absolute(path)) {
+			cleaned[i], found = inRoot(roots, c.absolute(path))
+		}
+		if !found || hasNUL(cleaned[i]) || len(cleaned[i]) > files.MaxPathBytes {
+			return nil, invalidf("%.300s is outside the workspace %s, and in no other root of the session", path.Display(), c.workspace.Root)
+		}
+	}
+	return cleaned, nil
+}
+
+func plainPaths(paths []control.Path) []string {
+	return convert(paths, func(path control.Path) string { return string(path) })
+}
+
+func (c *conn) selection(requested string, paths []control.Path, ignored bool) (overlaystore.Selection, error) {
+	cleaned, err := c.sessionPaths(requested, paths)
 	return overlaystore.Selection{Paths: cleaned, Ignored: ignored}, err
 }
 

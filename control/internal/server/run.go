@@ -32,6 +32,8 @@ type run struct {
 	socket *endpoint
 	// reveal is nil if the run hides nothing.
 	reveal func()
+	// home is nil unless the run has the home staged.
+	home *homeUse
 	// gateway is nil unless the run has a proxy or ports. closeGateway also takes it off the list.
 	gateway      *gateway.Gateway
 	closeGateway func()
@@ -111,13 +113,19 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	if err := s.enforce(ctx, r, session.Name(), label, enforced); err != nil {
 		return control.Run{}, err
 	}
+	staged := enforced.Roots
+	if bounds == nil { // its sandbox knows of no roots
+		staged = nil
+	}
 	var before overlaystore.HistoryEntry
 	var unstaged []string
 	var err error
 	if !session.Immediate() {
 		r.revision = session.Revision()
 		before, err = session.Checkpoint(ctx, overlaystore.CheckpointOptions{Label: label, Automatic: true})
-		unstaged = s.unstagedDirs(session.Name())
+	}
+	if !session.Immediate() && session.Branch() == nil {
+		unstaged = s.unstagedBeside(staged)
 	}
 	if err != nil {
 		return control.Run{}, err
@@ -194,6 +202,7 @@ func (r *run) end(keep bool) {
 	}
 	r.stopHiding(keep)
 	r.stopNetwork(keep)
+	r.leaveHome(keep)
 	r.lease.Release(keep)
 	switch {
 	case r.socket == nil:

@@ -21,6 +21,7 @@ import (
 	"stagefs/control/internal/audit"
 	"stagefs/control/internal/events"
 	"stagefs/control/internal/files"
+	"stagefs/control/internal/homes"
 	"stagefs/control/internal/kept"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
@@ -54,6 +55,7 @@ type Server struct {
 	root  os.FileInfo
 	git   *gitctl.Workspace
 	store *overlaystore.Store
+	homes *homes.Keeper
 	views *views.Manager
 
 	events   *events.Hub
@@ -136,7 +138,14 @@ func (s *Server) start() (err error) {
 	if err != nil {
 		return err
 	}
-	s.views = views.New(views.Config{Workspace: w, Linger: s.settings.linger, Record: s.writeRecord, Warm: s.visitedByGit, Profiles: s.profiles})
+	s.homes, err = homes.Open(s.life, homes.Config{Workspace: w, Merger: s.git, FailPoint: s.settings.failPoint, Retention: s.retention})
+	if err != nil {
+		s.notices = append(s.notices, "what is staged in the home cannot be used: "+err.Error())
+	}
+	if notice := s.homes.Recover(s.life, s.store); notice != "" {
+		s.notices = append(s.notices, notice)
+	}
+	s.views = views.New(views.Config{Roots: s.store.Roots, Workspace: w, Linger: s.settings.linger, Record: s.writeRecord, Warm: s.visitedByGit, Profiles: s.profiles})
 	s.events, s.journal = s.newHub(), &audit.Journal{Path: filepath.Join(w.StateDir, "audit.jsonl")}
 	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
 		return err
@@ -251,6 +260,9 @@ func (s *Server) shutDown() error {
 
 func (s *Server) release() error {
 	var failures []error
+	if s.homes != nil {
+		failures = append(failures, s.homes.Close())
+	}
 	if s.store != nil {
 		failures = append(failures, s.store.Close())
 	}

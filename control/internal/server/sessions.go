@@ -87,6 +87,9 @@ func (c *conn) listSessions(context.Context, control.None) (control.Sessions, er
 		if session, err := c.store.Session(info.Name); err == nil { // a damaged one is listed too
 			historyBytes = session.HistoryBytes()
 		}
+		if home, _ := c.homes.Of(info.Name); home != nil {
+			info.DiskBytes += home.DiskBytes()
+		}
 		branch := cmp.Or(info.Branch, &overlaystore.BranchSpec{})
 		return control.Session{
 			Branch: branch.Branch, From: gitctl.ShortRef(branch.From),
@@ -109,6 +112,13 @@ func (c *conn) forkSession(ctx context.Context, params control.ForkParams) (cont
 	if err == nil {
 		err = c.store.Fork(ctx, from.Name(), params.To)
 	}
+	if err != nil {
+		return control.SessionResult{}, err
+	}
+	home, err := c.homes.Of(from.Name())
+	if home != nil {
+		err = home.Home.Fork(ctx, from.Name(), params.To)
+	}
 	return control.SessionResult{Session: params.To}, err
 }
 
@@ -123,10 +133,12 @@ func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (
 		}
 	}
 	return control.SessionResult{Session: name}, c.views.WithoutMount(ctx, name, func() error {
-		if err := c.store.Remove(ctx, name, params.Force); err != nil {
-			return err
-		}
-		return c.agents.Forget(name)
+		return c.views.WithoutMount(ctx, views.HomeOf(name), func() error {
+			if err := c.store.Remove(ctx, name, params.Force); err != nil {
+				return err
+			}
+			return errors.Join(c.homes.Remove(ctx, name), c.agents.Forget(name))
+		})
 	})
 }
 
@@ -180,5 +192,8 @@ func (c *conn) unmount(ctx context.Context, params control.SessionParams) (contr
 		return control.UnmountResult{Session: control.DefaultSession}, err
 	}
 	dir, err := c.views.Unmount(ctx, session.Name())
+	if err == nil {
+		_, err = c.views.Unmount(ctx, views.HomeOf(session.Name()))
+	}
 	return control.UnmountResult{Session: session.Name(), Path: control.Path(dir)}, err
 }

@@ -44,6 +44,10 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 		TotalBytesPending: status.BytesPending, GitPending: status.GitPending, GitFailure: status.GitFailure,
 		Git: wireRepositories(status.Repositories, status.Arrivals), GitObstacles: pathReasons(status.Obstacles),
 		Changes: convert(status.Changes, wireChange), Branch: wireBranchStatus(status.Branch),
+		Roots: convert(session.Roots(), wireRoot),
+	}
+	if result.Home, err = c.homeChanges(ctx, session, params.All); err != nil {
+		return control.Status{}, err
 	}
 	if !status.Oldest.IsZero() {
 		result.OldestPendingAgeMS = max(0, time.Since(status.Oldest).Milliseconds())
@@ -71,12 +75,26 @@ func wireChange(change overlaystore.Change) control.Change {
 
 func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Diff, error) {
 	result := control.Diff{Encoding: control.UTF8}
-	selected, err := selection(params.Paths, params.Ignored)
+	share, err := c.takeHomeShare(params.Session, &params.Paths, nil)
+	if err != nil {
+		return result, err
+	}
+	plain := params.From+params.To+params.Step+params.Commit == "" && !params.Commits
+	if wholeHome := share.isRoot(params.Root); share.isNamed() || wholeHome {
+		if !plain || len(params.Paths) > 0 || params.Root != "" && !wholeHome {
+			return result, invalidf("the home is in no checkpoint, step or other root, so its changes are shown by themselves")
+		}
+		return c.homeDiff(ctx, share, params)
+	}
+	if params.Root != "" && (params.Commits || params.Commit+params.Step != "") {
+		return result, invalidf("root goes with neither commits nor step")
+	}
+	selected, err := c.selection(params.Session, params.Paths, params.Ignored)
 	if err != nil {
 		return result, err
 	}
 	find := c.sessionToRead
-	if len(selected.Paths) > 0 || params.From != "" || params.To != "" || params.Step != "" {
+	if len(selected.Paths) > 0 || params.Root != "" || params.From != "" || params.To != "" || params.Step != "" {
 		find = c.session // only a session can say that a path names nothing
 	}
 	session, err := find(params.Session)
@@ -107,7 +125,9 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 		if err != nil {
 			return result, err
 		}
-		return c.wireStepDiff(ctx, diff, params.Stat, params.Stream)
+		wired, err := c.patchOfRoot(ctx, session, diff.Files, selected, params)
+		wired.NotKept = wirePaths(diff.NotKept)
+		return wired, err
 	}
 	var files []overlaystore.FileDiff
 	if params.From == "" {
@@ -121,15 +141,19 @@ func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Dif
 	if err != nil {
 		return result, err
 	}
-	return c.wirePatch(ctx, files, params.Stat, params.Stream)
+	return c.patchOfRoot(ctx, session, files, selected, params)
 }
 
 func (c *conn) wirePatch(ctx context.Context, files []overlaystore.FileDiff, statOnly, stream bool) (control.Diff, error) {
+	return c.wirePatchBy(ctx, c.git, files, statOnly, stream)
+}
+
+func (c *conn) wirePatchBy(ctx context.Context, maker *gitctl.Workspace, files []overlaystore.FileDiff, statOnly, stream bool) (control.Diff, error) {
 	options, parts := gitctl.PatchOptions{StatOnly: statOnly}, c.streamPatch(ctx)
 	if stream {
 		options.To = parts
 	}
-	patch, err := c.git.Patch(ctx, files, options)
+	patch, err := maker.Patch(ctx, files, options)
 	parts.flush()
 	return encodePatch(patch), cmp.Or(err, ctx.Err()) // after a cancel, parts are dropped
 }

@@ -61,8 +61,8 @@ func (s *Server) announceStep(session string, step overlaystore.Step) {
 	})
 }
 
-func (c *conn) stepQuery(paths []control.Path) (query overlaystore.StepQuery, err error) {
-	query.Paths, err = storePaths(paths)
+func (c *conn) stepQuery(session string, paths []control.Path) (query overlaystore.StepQuery, err error) {
+	query.Paths, err = c.sessionPaths(session, paths)
 	query.InRun = c.restricted()
 	return query, err
 }
@@ -71,7 +71,7 @@ func (c *conn) steps(ctx context.Context, params control.StepsParams) (control.S
 	if params.Limit < 0 {
 		return control.Steps{}, invalidf("limit cannot be negative")
 	}
-	query, err := c.stepQuery(params.Paths)
+	query, err := c.stepQuery(params.Session, params.Paths)
 	if err != nil {
 		return control.Steps{}, err
 	}
@@ -84,7 +84,7 @@ func (c *conn) steps(ctx context.Context, params control.StepsParams) (control.S
 }
 
 func (c *conn) show(ctx context.Context, params control.ShowParams) (shown control.Shown, err error) {
-	query, err := c.stepQuery(params.Paths)
+	query, err := c.stepQuery(params.Session, params.Paths)
 	if err != nil {
 		return shown, err
 	}
@@ -112,7 +112,7 @@ func (c *conn) blame(ctx context.Context, params control.BlameParams) (result co
 	if err != nil {
 		return result, err
 	}
-	paths, err := storePaths([]control.Path{params.Path})
+	paths, err := c.sessionPaths(params.Session, []control.Path{params.Path})
 	if err != nil {
 		return result, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"stagefs/control"
+	"stagefs/overlaystore"
 )
 
 func summaryMethods() []method {
@@ -16,8 +17,13 @@ func (c *conn) summary(ctx context.Context, params control.SessionParams) (contr
 		return control.Summary{Session: control.DefaultSession, Mode: control.Staged}, err
 	}
 	summary, err := session.Summary(ctx)
+	var inHome overlaystore.Summary
+	if home, _ := c.homes.Of(session.Name()); home != nil && err == nil { // status reports damage
+		inHome, err = home.Summary(ctx)
+	}
 	return control.Summary{
-		Session: session.Name(), Mode: modeName(session.Immediate()), Changes: summary.Changes, Ignored: summary.Ignored,
+		HomeChanges: inHome.Changes + inHome.Ignored,
+		Session:     session.Name(), Mode: modeName(session.Immediate()), Changes: summary.Changes, Ignored: summary.Ignored,
 		TotalBytesPending: summary.BytesPending, HidesNewer: wirePaths(summary.HidesNewer), GitPending: summary.GitPending,
 	}, err
 }

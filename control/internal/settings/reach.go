@@ -9,12 +9,15 @@ import (
 	"stagefs/control/internal/policy"
 )
 
-// Reach has the keys for secrets and the network, which Run and Agent share.
+// Reach has the keys for roots, secrets and the network, which Run and Agent share.
 type Reach struct {
 	HideSecrets bool `toml:"hide-secrets"`
 	// Net is nil for no limit, or for one that only the project's file sets.
 	Net  []string              `toml:"net"`
 	Port []control.PortMapping `toml:"port"`
+	// Also holds absolute paths.
+	Also []string         `toml:"also"`
+	Home control.HomeMode `toml:"home"`
 
 	projectNet []string
 }
@@ -35,7 +38,7 @@ func (s Settings) ForAgent() policy.Defaults {
 }
 
 func (s Settings) defaults(r Reach) policy.Defaults {
-	return policy.Defaults{HideSecrets: r.HideSecrets, Net: r.Net, ProjectNet: r.projectNet, Port: r.Port, Profiles: s.Profiles}
+	return policy.Defaults{HideSecrets: r.HideSecrets, Net: r.Net, ProjectNet: r.projectNet, Port: r.Port, Profiles: s.Profiles, Also: r.Also, Home: r.Home}
 }
 
 // noteSource sets apart the hosts that the user has not listed.
@@ -54,6 +57,10 @@ func widerReach(table string, user, project, merged Reach, userHasNoNetwork bool
 	switch {
 	case user.HideSecrets && !merged.HideSecrets:
 		return table + ".hide-secrets = false"
+	case project.Also != nil:
+		return table + ".also"
+	case project.Home == control.HomeStaged && user.Home == control.HomeReadOnly, user.Home != "" && merged.Home == "":
+		return table + ".home"
 	case project.Port != nil: // an empty list would take away the network that the user's ports bring
 		return table + ".port"
 	case userLimits && addsHost:
@@ -67,6 +74,9 @@ func (f file) checkReach(s *Settings) error {
 		table := []string{"run", "agent"}[i]
 		if _, err := hosts.Parse(reach.Net); err != nil {
 			return f.refuse(0, fmt.Sprintf("%s.net: %v", table, err))
+		}
+		if err := policy.CheckHomeMode(reach.Home); err != nil {
+			return f.refuse(0, fmt.Sprintf("%s.home: %v", table, err))
 		}
 		// The library also decodes a table into a PortMapping, and checks nothing then.
 		if slices.ContainsFunc(reach.Port, func(port control.PortMapping) bool { return port.Inside == 0 }) {

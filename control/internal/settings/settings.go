@@ -114,11 +114,14 @@ func Load(root string, env []string) (Settings, error) {
 	merged.Run.Hide = slices.Concat(user.Run.Hide, project.Run.Hide)
 	merged.Agent.Hide = slices.Concat(user.Agent.Hide, project.Agent.Hide)
 	merged.Run.Confine = merged.Run.Confine || len(user.Run.Allow) > 0
-	if merged.Run.Allow, err = userFile.absolute("run.allow", merged.Run.Allow, env); err != nil {
-		return Settings{}, err
+	for key, paths := range map[string]*[]string{
+		"run.allow": &merged.Run.Allow, "agent.allow": &merged.Agent.Allow, "run.also": &merged.Run.Also, "agent.also": &merged.Agent.Also,
+	} {
+		if *paths, err = userFile.absolute(key, *paths, env); err != nil {
+			return Settings{}, err
+		}
 	}
-	merged.Agent.Allow, err = userFile.absolute("agent.allow", merged.Agent.Allow, env)
-	return merged, err
+	return merged, nil
 }
 
 // widening returns the first key with which the project's file asks for more than the user's gives.

@@ -95,6 +95,8 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 	err := m.add(v)
 	if err == nil && session.Immediate() {
 		mount, err = fusefs.NewImmediate(m.config.Workspace.Root, v.dir, fusefs.Options{AllowOther: v.allowOther})
+	} else if err == nil && isHome(v.session) {
+		mount, err = fusefs.New(session, v.dir, fusefs.Options{Idle: func() bool { return m.onlyLingers(v) }, Passes: true})
 	} else if err == nil {
 		mount, err = fusefs.New(session, v.dir, fusefs.Options{
 			AllowOther: v.allowOther, Idle: func() bool { return m.onlyLingers(v) }, Warm: m.config.Warm, Identify: m.newIdentifier(),

@@ -14,6 +14,7 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/workspace"
+	"stagefs/overlaystore"
 )
 
 func mountPointError(dir, reason string) error {
@@ -34,6 +35,8 @@ func (m *Manager) checkMountPoint(dir string) error {
 		return mountPointError(dir, "it is above the workspace")
 	case slices.ContainsFunc(w.PrivateDirs(), func(private string) bool { return workspace.Contains(private, dir) }):
 		return mountPointError(dir, "it is among stagefs's own files")
+	case slices.ContainsFunc(m.config.Roots(), func(root overlaystore.Root) bool { return workspace.Contains(root.Dir, dir) }):
+		return mountPointError(dir, "a session stages the directory that it is in")
 	}
 	mounts, err := workspace.Views()
 	if err != nil {

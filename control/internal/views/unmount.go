@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 	"syscall"
 	"time"
 
@@ -54,7 +55,7 @@ func (m *Manager) WithoutMount(ctx context.Context, session string, do func() er
 // UnmountAll unmounts every session, and then allows no new mount. It refuses at once if a session
 // has a run, and stops at a busy mount.
 func (m *Manager) UnmountAll(ctx context.Context) error {
-	mounts := m.List()
+	mounts := m.listAll()
 	for _, mount := range mounts {
 		if mount.Runs > 0 {
 			return runsError(mount.Session)
@@ -136,7 +137,7 @@ func (m *Manager) detach(v *view) {
 }
 
 func runsError(session string) error {
-	return control.NewError(control.Failed, fmt.Sprintf("session %s is in use by a run, and stays mounted", session),
+	return control.NewError(control.Failed, fmt.Sprintf("session %s is in use by a run, and stays mounted", strings.TrimPrefix(session, homePrefix)),
 		"Wait for the run to end, or end it. `stagefs session list` counts the live runs.")
 }
 

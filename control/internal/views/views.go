@@ -41,6 +41,8 @@ type Config struct {
 	Warm func(dir string) bool
 	// Profiles says which programs are agents, whose commands are steps.
 	Profiles func() profile.Set
+	// Roots returns the other roots of all sessions, in which no mount may be.
+	Roots func() []overlaystore.Root
 	// Record stores the mount points in use.
 	Record func([]workspace.MountRecord) error
 }
@@ -79,8 +81,12 @@ func New(config Config) *Manager {
 	return &Manager{config: config, views: map[string]*view{}, direct: map[string]*view{}, turns: map[string]chan struct{}{}}
 }
 
-// List describes the mounts, sorted by session.
+// List describes the mounts of the project, sorted by session.
 func (m *Manager) List() []control.Mount {
+	return slices.DeleteFunc(m.listAll(), func(mount control.Mount) bool { return isHome(mount.Session) })
+}
+
+func (m *Manager) listAll() []control.Mount {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var list []control.Mount

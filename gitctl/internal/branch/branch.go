@@ -145,7 +145,9 @@ func ownFiles(workspace repo.Workspace, diffs []overlaystore.FileDiff) ([]overla
 		if _, _, inGitDir := repo.SplitAtGit(diff.Path); inGitDir {
 			continue
 		}
-		if inNested(path.Dir(diff.Path)) {
+		if repo.Outside(diff.Path) {
+			foreign = append(foreign, overlaystore.Failure{Path: diff.Path, Reason: "belongs to another root"})
+		} else if inNested(path.Dir(diff.Path)) {
 			foreign = append(foreign, overlaystore.Failure{Path: diff.Path, Reason: "belongs to a submodule or nested repository"})
 		}
 		own = append(own, diff)

@@ -98,7 +98,7 @@ func dirsAt(workspace repo.Workspace, repository repo.Repository, configured str
 		return nil
 	}
 	for _, abs := range []string{configured, resolved(configured)} {
-		if rel, inside := workspace.Rel(abs); inside {
+		if rel, inside := workspace.WithAnyRoot().Rel(abs); inside {
 			_, holdsProject := repo.Workspace{Root: abs}.Rel(repository.WorkTree)
 			dirs = append(dirs, hookDir{rel, holdsProject})
 		}

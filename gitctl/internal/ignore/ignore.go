@@ -128,10 +128,10 @@ func (b *batch) place(dir string) place {
 		return known
 	}
 	here := place{inView: true, inReal: true}
-	if dir != "." {
+	if dir != "." && !repo.AboveWorkspace(dir) {
 		here = b.place(path.Dir(dir))
 		here.inView = here.inView && b.view.HasDir(dir)
-		here.inReal = here.inReal && repo.Disk(b.workspace.Root).HasDir(dir)
+		here.inReal = here.inReal && b.workspace.Real().HasDir(dir)
 	}
 	tree := &workTree{dir: dir, outer: here.owner}
 	if here.inReal {
@@ -139,7 +139,7 @@ func (b *batch) place(dir string) place {
 			tree.real = &repository
 		}
 	}
-	if tree.real != nil || here.inView && b.viewGitDir(dir).Has("HEAD") {
+	if tree.real != nil || here.inView && !repo.AboveWorkspace(dir) && b.viewGitDir(dir).Has("HEAD") {
 		tree.isNew = tree.real == nil && !b.isMovedWorkTree(dir)
 		if outer := tree.outer; tree.isNew && outer != nil {
 			rel, _ := repo.Below(outer.dir, dir)
@@ -187,7 +187,7 @@ func (b *batch) follow(dir repo.Dir, name, prefix string) (repo.Dir, bool) {
 	if !ok {
 		return repo.Dir{}, false
 	}
-	rel, inside := b.workspace.Rel(repo.Resolve(b.workspace.Abs(dir.Path), target))
+	rel, inside := b.workspace.WithAnyRoot().Rel(repo.Resolve(b.workspace.Abs(dir.Path), target))
 	return b.view.Sub(rel), inside
 }
 
@@ -245,7 +245,9 @@ func (b *batch) readIndexes(ctx context.Context, tree *workTree) ([]repo.Index, 
 // judged by the rules that were deleted with it.
 func (b *batch) rulesIn(dir string) (repo.Dir, bool) {
 	here := b.place(dir)
-	if here.inView {
+	// Of a repository that only lies around a root, the view lacks the rules above that.
+	lacksRules := repo.Outside(dir) && here.owner != nil && !b.view.Sub(here.owner.dir).Has(".git") && !b.view.Sub(dir).Has(".gitignore")
+	if here.inView && !lacksRules {
 		return b.view.Sub(dir), true
 	}
 	return repo.Disk(filepath.Join(b.workspace.Root, dir)), here.inReal

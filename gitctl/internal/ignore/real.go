@@ -86,7 +86,7 @@ func (r *RealTree) checkerFor(dir string) *checker {
 			index, _, err := r.Indexes.OfReal(ctx, repository)
 			return index, err
 		})}
-	} else if dir != "." {
+	} else if dir != "." && !repo.AboveWorkspace(dir) {
 		c = r.checkerFor(path.Dir(dir))
 	}
 	r.checkers[dir] = c

@@ -61,7 +61,7 @@ func Inspect(ctx context.Context, indexes *repo.Indexes, state overlaystore.GitS
 	maps.Copy(positions, state.Positions)
 	for dir, position := range positions {
 		repository, ok := workspace.At(dir)
-		if !ok {
+		if _, staged := workspace.HoldsWorkTree(repository.WorkTree); !ok || !staged {
 			continue
 		}
 		head, err := repo.ReadHead(ctx, repo.Disk(repository.GitDir), repository.Git(), nil)
@@ -109,7 +109,7 @@ func (in *inspection) pinnedBehind(workspace repo.Workspace, repository repo.Rep
 	if head.Ref != "" {
 		files = append(files, path.Join(repository.CommonDir, head.Ref))
 	}
-	base, now := repo.Dir{Tree: in.state.Base, Path: "."}, repo.Disk(workspace.Root)
+	base, now := repo.Dir{Tree: in.state.Base, Path: "."}, workspace.Real()
 	differs := func(file string) bool {
 		rel, _ := workspace.Rel(file)
 		pinned, _ := base.Read(rel)

@@ -156,7 +156,7 @@ func (s *survey) addWorktree(ctx context.Context, repository repo.Repository) er
 			w.WorkTree = filepath.Dir(w.GitDir)
 		}
 	}
-	if dir, inside := s.workspace.Rel(w.WorkTree); inside {
+	if dir, inside := s.workspace.HoldsWorkTree(w.WorkTree); inside {
 		w.dir = dir
 	} else {
 		w.foreign = w.WorkTree != ""

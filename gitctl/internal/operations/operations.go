@@ -44,7 +44,7 @@ type finder struct {
 func Find(ctx context.Context, workspace repo.Workspace, state overlaystore.GitState, facts Facts, report *overlaystore.GitReport) error {
 	f := &finder{
 		Facts: facts, workspace: workspace, state: state, report: report, changed: map[string][]string{},
-		real: repo.Disk(workspace.Root), view: repo.Dir{Tree: state.View, Path: "."},
+		real: workspace.Real(), view: repo.Dir{Tree: state.View, Path: "."},
 	}
 	if state.AsMoved != nil {
 		f.view.Tree = state.AsMoved

@@ -43,6 +43,11 @@ const (
 
 // Diff writes the patch for diffs to text, and returns its statistics.
 func Diff(ctx context.Context, shadow *repo.Shadow, diffs []overlaystore.FileDiff, detail Detail, text io.Writer) ([]Stat, error) {
+	return DiffBelow(ctx, shadow, "", diffs, detail, text)
+}
+
+// DiffBelow is Diff with a prefix before each path.
+func DiffBelow(ctx context.Context, shadow *repo.Shadow, prefix string, diffs []overlaystore.FileDiff, detail Detail, text io.Writer) ([]Stat, error) {
 	before, after, err := storeBlobs(ctx, shadow, diffs)
 	if err != nil {
 		return nil, err
@@ -66,6 +71,9 @@ func Diff(ctx context.Context, shadow *repo.Shadow, diffs []overlaystore.FileDif
 	}) {
 		args = append(args, "--no-renames")
 	}
+	if prefix != "" { // which the lines that state a rename would lack
+		args = append(args, "--src-prefix=a/"+prefix, "--dst-prefix=b/"+prefix, "--no-renames")
+	}
 	switch detail {
 	case Readable:
 		args = append(args, "--patch")
@@ -81,6 +89,9 @@ func Diff(ctx context.Context, shadow *repo.Shadow, diffs []overlaystore.FileDif
 	}()
 	reader := bufio.NewReader(output)
 	stats, err := readStats(reader)
+	for i := range stats {
+		stats[i].Path = prefix + stats[i].Path
+	}
 	if err == nil {
 		_, err = reader.WriteTo(text)
 	}

@@ -7,7 +7,7 @@ import (
 
 // Around returns the innermost real repository whose work tree holds a path, and that work tree.
 func (w Workspace) Around(file string) (workTree string, repository Repository, found bool) {
-	for workTree = file; workTree != "." && !found; {
+	for workTree = file; workTree != "." && !AboveWorkspace(workTree) && !found; {
 		workTree = path.Dir(workTree)
 		repository, found = w.At(workTree)
 	}

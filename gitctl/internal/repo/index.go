@@ -98,6 +98,8 @@ type IndexFile struct {
 // Indexes reads index files, and remembers the latest few by their content.
 type Indexes struct {
 	Workspace Workspace
+	// keeper, if set, remembers for it.
+	keeper *Indexes
 
 	mu     sync.Mutex // guards recent
 	recent []knownIndex
@@ -120,6 +122,9 @@ func (c *Indexes) Of(ctx context.Context, gitDir Dir, format Format) (Index, err
 
 // Read parses an index file. The caller must not change the result.
 func (c *Indexes) Read(ctx context.Context, file IndexFile) (Index, error) {
+	if c.keeper != nil {
+		return c.keeper.Read(ctx, file)
+	}
 	content, err := io.ReadAll(file.Content)
 	if err != nil {
 		return nil, err

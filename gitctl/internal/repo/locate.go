@@ -18,10 +18,10 @@ type Place struct {
 // submodule or linked worktree that only a session has.
 func (w Workspace) Locate(path string) (Place, bool) {
 	workTree, names, found := SplitAtGit(path)
-	if !found || !Disk(w.Abs(workTree)).HasDir(".git") {
+	if !found || !w.Real().Sub(workTree).HasDir(".git") {
 		return Place{}, false
 	}
-	gitDir := filepath.Join(w.Abs(workTree), ".git")
+	gitDir := w.Abs(filepath.Join(workTree, ".git"))
 	repository, ok := Open(gitDir)
 	for ok && len(names) > 0 && slices.Contains([]string{"modules", "worktrees"}, names[0]) {
 		// The name of a submodule may hold slashes.

@@ -14,19 +14,35 @@ import (
 	"strings"
 
 	"stagefs/gitctl/internal/gitcmd"
+	"stagefs/overlaystore"
 )
 
 // Workspace is a real tree and a place for temporary files. Both paths are absolute, and Root holds
 // no symbolic link.
-type Workspace struct{ Root, Scratch string }
+type Workspace struct {
+	Root, Scratch string
+	// Known has the other roots of all sessions, and inside those that count as part of the workspace.
+	Known, inside *Roots
+}
 
 // Abs returns the real path of a path in the workspace.
-func (w Workspace) Abs(path string) string { return filepath.Join(w.Root, path) }
+func (w Workspace) Abs(path string) string {
+	if root, below, found := overlaystore.RootOf(w.Known.all(), path); found {
+		return filepath.Join(root.Dir, below)
+	}
+	return filepath.Join(w.Root, path)
+}
 
 // Rel is the reverse of Abs. It reports whether the path lies in the workspace.
 func (w Workspace) Rel(abs string) (string, bool) {
 	rel, err := filepath.Rel(w.Root, abs)
-	return rel, err == nil && filepath.IsLocal(rel)
+	if err != nil || filepath.IsLocal(rel) {
+		return rel, err == nil
+	}
+	if inRoot, found := w.inRoot(abs); found {
+		return inRoot, true
+	}
+	return rel, false
 }
 
 // TempDir makes a directory in Scratch, and returns it with the function that removes it.
@@ -52,7 +68,7 @@ type Repository struct {
 func (w Workspace) At(dir string) (Repository, bool) {
 	workTree := w.Abs(dir)
 	gitDir := filepath.Join(workTree, ".git")
-	if _, err := os.Lstat(gitDir); err != nil {
+	if _, err := os.Lstat(gitDir); err != nil || AboveWorkspace(dir) {
 		return Repository{}, false
 	}
 	if target, ok := Disk(workTree).Pointer(".git", "gitdir: "); ok {

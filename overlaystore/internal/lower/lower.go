@@ -70,7 +70,7 @@ func (l Live) Visit(path string, by Visitor, list bool) (visit Visit, err error)
 	defer realtree.Release(fd)
 	visit.Watch, _ = l.Watcher.Add(fd, by.Queue, by.Dir)
 	if visit.Stat, err = realtree.Fstat(fd); err == nil && list {
-		visit.Entries, err = realtree.Entries(fd)
+		visit.Entries, err = l.Entries(fd)
 	}
 	return visit, err
 }

@@ -164,7 +164,7 @@ func (sv *Survey) ClassifyByRole(rules Rules) {
 			path = pathInRealRepository(mapping, it.Path)
 		}
 		switch {
-		case path == settingsFile:
+		case path == settingsFile, relpath.Outside(path) && strings.HasSuffix(path, "/"+settingsFile):
 			it.Class = Guarded
 		case !relpath.InGit(path):
 			it.Class = Plain

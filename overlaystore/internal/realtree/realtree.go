@@ -1,5 +1,6 @@
 // Package realtree reaches the files of a workspace through one directory descriptor. No path is
-// resolved through a symbolic link, so none leads out of the workspace. Errors are bare errnos.
+// resolved through a symbolic link, so none leads out of the workspace, but for those of the roots
+// that it is told to reach. Errors are bare errnos.
 package realtree
 
 import (
@@ -7,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -30,6 +32,9 @@ func IsTemp(name string) bool {
 type Tree struct {
 	path string
 	fd   int
+	// roots is nil until Reach, and fenced until Fence.
+	roots  atomic.Pointer[[]Root]
+	fenced relpath.Set
 }
 
 // Open opens the directory at path.
@@ -74,27 +79,41 @@ func Absent(err error) bool {
 
 // OpenAt opens path with the given flags, however long it is.
 func (t *Tree) OpenAt(path string, flags int, mode uint32) (int, error) {
-	dir := t.fd
+	switch {
+	case relpath.Outside(path):
+		absolute, err := t.locate(path)
+		if err != nil {
+			return -1, err
+		}
+		return openAbsolute(absolute, flags, mode)
+	case t.fenced != nil:
+		return t.openFenced(path, flags, mode)
+	}
+	return openLong(t.fd, path, flags, mode, 0)
+}
+
+// openLong takes more flags for openat2 in resolve.
+func openLong(dir int, path string, flags int, mode uint32, resolve uint64) (int, error) {
 	for len(path) >= unix.PathMax {
 		cut := strings.LastIndexByte(path[:unix.PathMax-1], '/')
 		if cut < 0 {
 			break
 		}
-		next, err := openBeneath(dir, path[:cut], unix.O_PATH|unix.O_DIRECTORY, 0)
+		next, err := openBeneath(dir, path[:cut], unix.O_PATH|unix.O_DIRECTORY, 0, resolve)
 		if err != nil {
 			return -1, err
 		}
 		defer Release(next)
 		dir, path = next, path[cut+1:]
 	}
-	return openBeneath(dir, path, flags, mode)
+	return openBeneath(dir, path, flags, mode, resolve)
 }
 
-func openBeneath(dir int, path string, flags int, mode uint32) (int, error) {
+func openBeneath(dir int, path string, flags int, mode uint32, resolve uint64) (int, error) {
 	how := unix.OpenHow{
 		Flags:   uint64(flags | unix.O_CLOEXEC),
 		Mode:    uint64(mode),
-		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS,
+		Resolve: unix.RESOLVE_BENEATH | unix.RESOLVE_NO_SYMLINKS | resolve,
 	}
 	for {
 		fd, err := unix.Openat2(dir, path, &how)
@@ -106,6 +125,9 @@ func openBeneath(dir int, path string, flags int, mode uint32) (int, error) {
 
 // At calls use with the directory that holds path, and the last name.
 func (t *Tree) At(path string, use func(dir int, name string) error) error {
+	if relpath.Outside(path) {
+		return t.atOutside(path, use)
+	}
 	parent, name := relpath.Split(path)
 	if parent == relpath.Top {
 		return use(t.fd, name)

@@ -69,7 +69,7 @@ func Fstat(fd int) (Stat, error) { return statAt(fd, "", unix.AT_EMPTY_PATH) }
 // Lstat describes path. Where nothing is there it returns the zero Stat, and no error.
 func (t *Tree) Lstat(path string) (stat Stat, err error) {
 	err = t.At(path, func(dir int, name string) (err error) {
-		stat, err = statAt(dir, name, 0)
+		stat, err = t.statEntry(dir, name)
 		return err
 	})
 	if Absent(err) {
@@ -90,7 +90,7 @@ func (t *Tree) OpenDir(path string) (int, error) {
 }
 
 // Entries lists an open directory, sorted by name.
-func Entries(dir int) ([]Entry, error) {
+func (t *Tree) Entries(dir int) ([]Entry, error) {
 	var names []string
 	var buffer [16 << 10]byte
 	for {
@@ -106,7 +106,7 @@ func Entries(dir int) ([]Entry, error) {
 	slices.Sort(names)
 	entries := make([]Entry, 0, len(names))
 	for _, name := range names {
-		stat, err := statAt(dir, name, 0)
+		stat, err := t.statEntry(dir, name)
 		switch {
 		case err == nil:
 			entries = append(entries, Entry{name, stat})
@@ -125,7 +125,7 @@ func (t *Tree) List(path string) ([]Entry, error) {
 		return nil, err
 	}
 	defer Release(dir)
-	return Entries(dir)
+	return t.Entries(dir)
 }
 
 // ErrSkip is what a visitor returns to keep Walk out of a directory.
@@ -170,9 +170,15 @@ func walk(t Lister, path string, stat Stat, visit func(string, Stat) error) erro
 }
 
 // HardLinks maps the inode number of each file that has several names to those in the tree.
-// Directories that cannot be read are left out.
-func (t *Tree) HardLinks() map[uint64][]string {
+// Directories that cannot be read are left out. A tree with a fence is not searched.
+func (t *Tree) HardLinks() map[uint64][]string { return t.HardLinksBelow([]string{relpath.Top}) }
+
+// HardLinksBelow is HardLinks for some directories.
+func (t *Tree) HardLinksBelow(tops []string) map[uint64][]string {
 	links := map[uint64][]string{}
+	if t.fenced != nil {
+		return links
+	}
 	var search func(dir string)
 	search = func(dir string) {
 		entries, _ := t.List(dir)
@@ -186,6 +192,8 @@ func (t *Tree) HardLinks() map[uint64][]string {
 			}
 		}
 	}
-	search(relpath.Top)
+	for _, top := range tops {
+		search(top)
+	}
 	return links
 }

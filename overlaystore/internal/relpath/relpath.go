@@ -10,6 +10,9 @@ import (
 // Top is the workspace itself.
 const Top = "."
 
+// Up starts the paths of other roots. Here it is a name like any other, in Top or in another Up.
+const Up = ".."
+
 // Join appends a name, or a relative path, to a directory.
 func Join(dir, name string) string {
 	switch {
@@ -98,15 +101,23 @@ func Compare(a, b string) int {
 	return len(a) - len(b)
 }
 
-// Valid reports whether path is clean, relative and stays inside the workspace.
+// Valid reports whether path is clean and relative.
 func Valid(path string) bool {
+	climbing := true
 	for name := range Names(path) {
-		if name == "" || name == "." || name == ".." || strings.IndexByte(name, 0) >= 0 {
+		climbing = climbing && name == Up
+		if name == "" || name == "." || name == Up && !climbing || strings.IndexByte(name, 0) >= 0 {
 			return false
 		}
 	}
 	return true
 }
+
+// Outside reports whether path leads out of the workspace.
+func Outside(path string) bool { return path == Up || strings.HasPrefix(path, "../") }
+
+// OnlyClimbs reports whether a valid path is that of a directory above the workspace.
+func OnlyClimbs(path string) bool { return path == Up || strings.HasSuffix(path, "/..") }
 
 // InGit reports whether path has a ".git" component.
 func InGit(path string) bool {

@@ -3,6 +3,7 @@ package view
 import (
 	"golang.org/x/sys/unix"
 
+	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/trail"
 )
 
@@ -62,7 +63,13 @@ func (a Access) lookup(dir uint64, name string, old *oldPages) (Attr, error) {
 	if len(name) > maxName {
 		return Attr{}, unix.ENAMETOOLONG
 	}
+	if root, isDoor := v.behindDoor(d, name); isDoor {
+		return a.enter(root, old)
+	}
 	e := v.child(d, name)
+	if name == relpath.Up {
+		e = nil
+	}
 	if e == nil {
 		if n := a.monitorOffFile(d, name); n != nil {
 			a.retain(n)
@@ -217,7 +224,7 @@ func (a Access) ReadDir(dir, offset uint64, retain bool, emit func(name string, 
 	// After an errand the listing goes on from the last name that was emitted.
 	err = v.withErrands(func() error {
 		for _, e := range d.dir.after(offset) {
-			if e.node == nil {
+			if e.node == nil || e.name == relpath.Up {
 				continue
 			}
 			if a.withholds(e) {

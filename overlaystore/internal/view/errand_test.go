@@ -15,6 +15,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/fdcache"
+	"stagefs/overlaystore/internal/lower"
 	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/realtree"
 	"stagefs/overlaystore/internal/watch"
@@ -72,7 +73,7 @@ func newErrandScene(t *testing.T, files map[string]string) *errandScene {
 		Watcher: watch.New(), Files: fdcache.New(), Policy: s.policy,
 	}
 	shared.Bodies = checked(bodies.Open(shared.Manifest))
-	s.Access = checked(Open(shared, 1, true, func(string) {})).Access(FromMount)
+	s.Access = checked(OpenOver(lower.Live{Tree: shared.Real, Watcher: shared.Watcher}, shared, 1, true, func(string) {})).Access(FromMount)
 	s.policy.meanwhile = func(question string) {
 		if !slices.Contains(s.asked, question) {
 			s.asked = append(s.asked, question)

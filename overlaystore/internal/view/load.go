@@ -18,13 +18,8 @@ import (
 	"stagefs/overlaystore/internal/watch"
 )
 
-// Open loads the view of a session. A new one has nothing in the manifest to look for. lostWrite
+// OpenOver loads the view of a session. A new one has nothing in the manifest to look for. lostWrite
 // hears of programs that write to a file which Install has replaced; it must not use the view.
-func Open(shared *Shared, session uint64, isNew bool, lostWrite func(path string)) (*View, error) {
-	return OpenOver(lower.Live{Tree: shared.Real, Watcher: shared.Watcher}, shared, session, isNew, lostWrite)
-}
-
-// OpenOver is Open with another tree in place of the real one.
 func OpenOver(under lower.Tree, shared *Shared, session uint64, isNew bool, lostWrite func(path string)) (*View, error) {
 	top, err := under.Lstat(relpath.Top)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"stagefs/overlaystore/internal/bodies"
 	"stagefs/overlaystore/internal/layer"
+	"stagefs/overlaystore/internal/relpath"
 )
 
 // NewNode describes a file, directory, link or special file to make.
@@ -27,6 +28,9 @@ func (v *View) changeableDir(id uint64, name string) (*node, error) {
 		return nil, unix.ENOENT
 	case len(name) > maxName:
 		return nil, unix.ENAMETOOLONG
+	}
+	if _, isDoor := v.behindDoor(d, name); isDoor || name == relpath.Up {
+		return nil, unix.EBUSY
 	}
 	return d, nil
 }
@@ -146,6 +150,9 @@ func (a Access) link(id, dir uint64, name string) (Attr, error) {
 	}
 	d, err := a.freeName(dir, name)
 	if err == nil {
+		err = v.checkSameRoot(n.parent(), d)
+	}
+	if err == nil {
 		err = v.claim(n)
 	}
 	if err != nil {
@@ -177,6 +184,8 @@ func (v *View) checkRemovable(n *node, asDir bool) error {
 		return unix.EISDIR
 	case n.dir == nil:
 		return nil
+	case v.anchored(n):
+		return unix.EBUSY
 	}
 	if !n.dir.listed || v.volatile(n) {
 		v.rescan(n)

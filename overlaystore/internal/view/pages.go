@@ -8,7 +8,7 @@ func (a Access) EachWithPages(inos []uint64, visit func(id, ino uint64, path str
 	defer v.mu.Unlock()
 	consider := func(n *node) {
 		if n != nil && n.cached && n.lookups > 0 {
-			visit(n.ID, n.Ino, n.path())
+			visit(n.ID, n.Ino, v.pathInMount(n))
 		}
 	}
 	for _, ino := range inos {

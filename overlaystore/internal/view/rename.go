@@ -66,6 +66,11 @@ func (v *View) checkMove(m move, flags uint32) error {
 		return nil
 	case inside(m.to, m.n), exchange && inside(m.from, m.other):
 		return unix.EINVAL
+	case v.anchored(m.n), v.anchored(m.other):
+		return unix.EBUSY
+	}
+	if err := v.checkSameRoot(m.from, m.to); err != nil {
+		return err
 	}
 	// Commit treats the two sides of a .git differently, so a real directory cannot cross in one
 	// piece. mv then copies it.

@@ -28,7 +28,9 @@ func (v *View) Record(follower Follower) {
 func (v *View) WithTrail(use func(*trail.Trail)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	use(v.trail)
+	if v.trail != nil {
+		use(v.trail)
+	}
 }
 
 // By returns the access through which a writer makes its changes.

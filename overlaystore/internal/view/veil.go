@@ -52,7 +52,7 @@ func (v *View) Hide(rule Rule) (reveal func()) {
 }
 
 func (v *View) withholdKnown(d *node) {
-	if d.lookups == 0 {
+	if d.lookups == 0 && !v.anchored(d) { // the kernel gets to a root without the directories above it
 		return
 	}
 	for _, e := range d.dir.entries {
@@ -120,7 +120,7 @@ func (v *View) conceals(e *entry) bool {
 
 // picks judges a node by each name that it has or had, in the view and in the real tree.
 func (v *View) picks(h *hiding, n *node) bool {
-	if _, own := h.own[n.ID]; own {
+	if _, own := h.own[n.ID]; own || v.anchored(n) {
 		return false
 	}
 	if n.Origin != "" && h.rule(n.Origin, n.dir != nil) ||

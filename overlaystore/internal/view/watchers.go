@@ -3,15 +3,16 @@ package view
 import (
 	"slices"
 
+	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/watch"
 )
 
 // tellWatchers passes on a change that the kernel did not make, and so told no inotify watcher of.
 func (v *View) tellWatchers(kind EventKind, d *node, name string) {
-	if d.lookups == 0 || !d.named() || v.concealsName(d, name) {
+	if d.lookups == 0 || !d.named() || name == relpath.Up || v.concealsName(d, name) {
 		return
 	}
-	notice := Notice{What: Changed, Dir: d.ID, Name: name, DirPath: d.path()}
+	notice := Notice{What: Changed, Dir: d.ID, Name: name, DirPath: v.pathInMount(d)}
 	if kind == Created {
 		notice.What = Appeared
 	}

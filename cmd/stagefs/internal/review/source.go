@@ -97,7 +97,11 @@ func (m *model) refresh() tea.Cmd {
 // list returns the status, or the files that differ from the checkpoint in the shape of one.
 func (s *source) list(client *control.Client, serial int) (control.Status, error) {
 	if s.checkpoint == "" {
-		return client.Status(s.life, control.StatusParams{Session: s.session})
+		status, err := client.Status(s.life, control.StatusParams{Session: s.session})
+		if status.Home != nil { // what programs keep there would bury the rest
+			status.Changes = append(status.Changes, slices.DeleteFunc(status.Home.Changes, func(change control.Change) bool { return change.Kind == control.Added })...)
+		}
+		return status, err
 	}
 	diff, err := client.Diff(s.life, control.DiffParams{Session: s.session, From: s.checkpoint, Stat: true})
 	var status control.Status

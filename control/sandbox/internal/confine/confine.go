@@ -29,6 +29,7 @@ type Bounds struct {
 	control.Policy
 	Workspace, Dir, Command string
 	Protected               []string // directories that nothing may open
+	Owner                   bool
 }
 
 // Arrange adds the policy's layers. The view goes on top of them.
@@ -43,6 +44,14 @@ func (b Bounds) Arrange(layout *mounts.Layout) error {
 			layout.Hide(path)
 		}
 	}
+	if err := b.stageHome(layout); err != nil {
+		return err
+	}
+	if b.Confine || b.Home != nil {
+		if err := b.open(layout); err != nil {
+			return err
+		}
+	}
 	b.conceal(layout)
 	layout.OwnSSHConfig(b.isCovered)
 	return nil
@@ -51,15 +60,15 @@ func (b Bounds) Arrange(layout *mounts.Layout) error {
 // conceal hides the policy's paths outside the project.
 func (b Bounds) conceal(layout *mounts.Layout) {
 	for _, path := range b.HiddenPaths {
-		if b.refusal(string(path)) == "" {
+		if b.refusal(string(path)) == "" && !b.isStaged(string(path)) {
 			layout.Conceal(string(path))
 		}
 	}
 	for _, path := range b.ShownPaths {
 		info, err := os.Lstat(string(path))
 		switch path := string(path); {
-		case err != nil || b.refusal(path) != "":
-		case b.Confine || info.Mode()&fs.ModeSymlink != 0:
+		case err != nil || b.refusal(path) != "" || b.isStaged(path):
+		case b.Confine || b.Home != nil || info.Mode()&fs.ModeSymlink != 0:
 			layout.Reveal(path)
 		default:
 			layout.Keep(path)
@@ -69,7 +78,7 @@ func (b Bounds) conceal(layout *mounts.Layout) {
 
 // isCovered reports whether a path of the machine gives way to the view, or is hidden.
 func (b Bounds) isCovered(path string) bool {
-	return within(b.Workspace, path) || slices.ContainsFunc(b.HiddenPaths, func(dir control.Path) bool { return within(string(dir), path) })
+	return b.isStaged(path) || slices.ContainsFunc(b.HiddenPaths, func(dir control.Path) bool { return within(string(dir), path) })
 }
 
 // resolverSockets would look names up for a command that has a network of its own, and a lookup
@@ -90,12 +99,9 @@ func (b Bounds) confine(layout *mounts.Layout) error {
 	}
 	b.reveal(layout, b.cover(layout))
 	for _, path := range existing(serviceSockets()...) {
-		if !within(b.Workspace, path) {
+		if !b.isStaged(path) {
 			layout.Hide(path)
 		}
-	}
-	if err := b.open(layout); err != nil {
-		return err
 	}
 	if os.Getenv("TMPDIR") != "" {
 		return os.Setenv("TMPDIR", "/tmp")
@@ -180,7 +186,7 @@ func serviceSockets() []string {
 func (b Bounds) open(layout *mounts.Layout) error {
 	for _, written := range b.ProfilePaths {
 		path := workspace.Resolve(string(written.Path))
-		if b.refusal(path) != "" || within(b.Workspace, path) {
+		if b.refusal(path) != "" || b.isStaged(path) {
 			continue
 		}
 		if written.Own {
@@ -192,7 +198,7 @@ func (b Bounds) open(layout *mounts.Layout) error {
 	}
 	for _, allowed := range b.Allow {
 		named := string(allowed)
-		if within(b.Workspace, workspace.Resolve(named)) {
+		if b.isStaged(workspace.Resolve(named)) {
 			continue // the view is writable, and the real tree must not be
 		}
 		path, err := filepath.EvalSymlinks(named)

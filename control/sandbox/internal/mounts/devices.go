@@ -12,7 +12,7 @@ func (l *Layout) Devices() {
 	l.Hide("/dev")
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		if _, err := os.Stat("/dev/" + name); err == nil {
-			l.bind("/dev/"+name, "/dev/"+name, true)
+			l.bindReadOnly("/dev/"+name, "/dev/"+name)
 		}
 	}
 	terminals, err := newFilesystem("devpts", "ptmxmode", "666", "mode", "600")
@@ -24,7 +24,7 @@ func (l *Layout) Devices() {
 		l.add(layer{path: "/dev/" + name, link: target}, nil)
 	}
 	if terminal := terminalPath(); terminal != "" {
-		l.bind(terminal, "/dev/console", true) // ttyname searches /dev for it
+		l.bindReadOnly(terminal, "/dev/console") // ttyname searches /dev for it
 	}
 }
 

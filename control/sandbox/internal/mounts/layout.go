@@ -30,7 +30,9 @@ type layer struct {
 	path string
 	tree int    // a detached mount
 	link string // if set, the layer is a symbolic link to this instead
-	seal bool   // make it read-only once the mount points in it exist
+	// needed says that it gets a mount point also in a view, which may lack what the real tree has.
+	needed bool
+	seal   bool // make it read-only once the mount points in it exist
 }
 
 // Probe reports whether mounting is permitted. Under Ubuntu's AppArmor rules it is not, although
@@ -48,18 +50,32 @@ func (l *Layout) Freeze() {
 
 // View shows the mount at the workspace's path, and keeps it at its own.
 func (l *Layout) View(mount, workspace string) {
-	l.bind(mount, l.resolve(workspace), false)
+	l.Bind(mount, l.resolve(workspace))
 	l.Keep(mount)
 }
 
 // Keep leaves a path as it is now, whatever covers the directories above it.
 func (l *Layout) Keep(path string) {
-	l.bind(path, l.resolve(path), false)
+	l.Bind(path, l.resolve(path))
+}
+
+// Bind shows source at a path that has no symbolic link in it.
+func (l *Layout) Bind(source, path string) {
+	tree, err := Clone(source)
+	l.add(layer{path: path, tree: tree, needed: true}, err)
+}
+
+// ShowMount is ReadOnly for a mount point, of whose filesystem it asks nothing: that may be dead.
+// One that cannot be reached is left out.
+func (l *Layout) ShowMount(path string) {
+	if tree, err := Clone(path); err == nil {
+		l.add(layer{path: path, tree: tree}, makeReadOnly(tree, ""))
+	}
 }
 
 // ReadOnly shows a path, and refuses changes to all that lies below it.
 func (l *Layout) ReadOnly(path string) {
-	l.bind(path, l.resolve(path), true)
+	l.bindReadOnly(path, l.resolve(path))
 }
 
 // Reveal shows an entry of a covered directory again, read-only, if it exists.
@@ -88,13 +104,13 @@ func (l *Layout) Hide(path string) {
 		tree, err := newFilesystem("tmpfs", "mode", "755")
 		l.add(layer{path: l.resolve(path), tree: tree, seal: true}, err)
 	default:
-		l.bind(os.DevNull, l.resolve(path), true)
+		l.bindReadOnly(os.DevNull, l.resolve(path))
 	}
 }
 
-func (l *Layout) bind(source, path string, readOnly bool) {
+func (l *Layout) bindReadOnly(source, path string) {
 	tree, err := Clone(source)
-	if err == nil && readOnly {
+	if err == nil {
 		err = makeReadOnly(tree, "")
 	}
 	l.add(layer{path: path, tree: tree}, err)
@@ -129,8 +145,10 @@ func (l *Layout) Apply() error {
 		}
 	}
 	slices.SortStableFunc(l.layers, func(a, b layer) int { return cmp.Compare(len(a.path), len(b.path)) })
-	for _, each := range l.layers {
-		if err := each.attach(); err != nil {
+	for i, each := range l.layers {
+		if !each.needed && isMissingInView(each.path) {
+			l.layers[i].seal = false
+		} else if err := each.attach(); err != nil {
 			return fmt.Errorf("mount on %q: %w", each.path, err)
 		}
 	}
@@ -148,6 +166,15 @@ func (l *Layout) Apply() error {
 	return nil
 }
 
+// isMissingInView reports whether a view has nothing at a path, so that there is nothing to cover.
+func isMissingInView(path string) bool {
+	var filesystem unix.Statfs_t
+	if err := unix.Faccessat(unix.AT_FDCWD, path, unix.F_OK, 0); err != unix.ENOENT && err != unix.ENOTDIR {
+		return false
+	}
+	return unix.Statfs(nearestExisting(path), &filesystem) == nil && filesystem.Type == unix.FUSE_SUPER_MAGIC
+}
+
 func (l layer) attach() error {
 	if l.link != "" {
 		return errors.Join(os.MkdirAll(filepath.Dir(l.path), 0o755), os.Symlink(l.link, l.path))
@@ -156,7 +183,7 @@ func (l layer) attach() error {
 	if !errors.Is(err, unix.ENOENT) {
 		return err
 	}
-	// The path existed, so it now lies in an empty layer of ours.
+	// The path existed, so it now lies in an empty layer of ours, or in a view that has removed it.
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o755); err != nil {
 		return err
 	}

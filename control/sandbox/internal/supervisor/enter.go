@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -25,7 +26,7 @@ func enterNamespace(plan Plan) error {
 			return err
 		}
 	}
-	if err := checkMounted(plan); err != nil {
+	if err := errors.Join(checkMounted(plan), reachHome(plan)); err != nil {
 		return err
 	}
 	if plan.Policy.Network != nil {
@@ -55,10 +56,45 @@ func enterNamespace(plan Plan) error {
 	return err
 }
 
+// reachHome makes sure of the home's mount, and tells that who this is.
+func reachHome(plan Plan) error {
+	home := plan.Policy.Home
+	if home == nil || home.View == "" {
+		return nil
+	}
+	mount := string(home.View)
+	if plan.Relay != "" && !isFUSE(mount) {
+		if err := relay.Fetch(plan.Relay, mount); err != nil {
+			return err
+		}
+	}
+	if !isFUSE(mount) {
+		return fmt.Errorf("cannot use the view of the home at %q: run `stagefs daemon stop` and try again", mount)
+	}
+	if home.Key != "" {
+		_, _ = os.Lstat(filepath.Join(mount, home.Key)) // there is no such file
+	}
+	return nil
+}
+
+func isFUSE(path string) bool {
+	var filesystem unix.Statfs_t
+	return unix.Statfs(path, &filesystem) == nil && filesystem.Type == unix.FUSE_SUPER_MAGIC
+}
+
 func arrangeMounts(plan Plan) error {
 	var layout mounts.Layout
 	bounds := confine.Bounds{
 		Policy: plan.Policy, Workspace: plan.Workspace, Dir: plan.Dir, Command: plan.Argv[0], Protected: slices.Concat(plan.Hidden, plan.ReadOnly),
+		Owner: plan.Owner,
+	}
+	if plan.Nested {
+		if err := bounds.Inherit(plan.Mount); err != nil {
+			return err
+		}
+	}
+	if bounds.Home != nil && bounds.Home.View == "" {
+		bounds.Home = nil // with no daemon to stage it, it is as read-only as the rest
 	}
 	if err := bounds.Arrange(&layout); err != nil {
 		return err
@@ -71,6 +107,9 @@ func arrangeMounts(plan Plan) error {
 	}
 	for _, path := range plan.Hidden {
 		layout.Hide(path)
+	}
+	for _, root := range bounds.Roots {
+		layout.Bind(string(root.View), string(root.Dir))
 	}
 	layout.View(plan.Mount, plan.Workspace)
 	if plan.Socket != "" && !plan.Owner {
@@ -87,11 +126,19 @@ func enterWithoutNamespace(plan Plan) error {
 		return refusal("confine the command", denied)
 	case plan.Policy.Network != nil:
 		return refusal("cut off the network", denied)
+	case plan.Policy.Home != nil:
+		return refusal("stage the home", denied)
+	case len(plan.Policy.Also) > 0:
+		return refusal("stage another directory", denied)
 	}
 	if err := checkMounted(plan); err != nil {
 		return err
 	}
 	protected := slices.Concat([]string{plan.Workspace}, plan.ReadOnly, plan.Hidden)
+	for _, root := range plan.Policy.Roots {
+		protected = append(protected, string(root.Dir))
+		say(fmt.Sprintf("%v, so %q cannot be staged, and is read-only", denied, string(root.Dir)))
+	}
 	if err := restrict.WriteProtect(protected, plan.Mount); errors.Is(err, errors.ErrUnsupported) {
 		return refusal("protect the real tree", fmt.Errorf("%w, and %w", denied, err))
 	} else if err != nil {

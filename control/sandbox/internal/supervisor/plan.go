@@ -35,6 +35,7 @@ type Plan struct {
 	FetchMount bool   // Mount must come through the relay
 	Relay      string // the relay's socket
 	Owner      bool
+	Nested     bool // the command is in another run of its session, and no daemon has prepared it
 
 	NoNamespace string // if set, why Landlock must stand in for the namespace
 	Foreground  bool
