@@ -42,7 +42,7 @@ func TestConfineLeavesOnlyTheViewWritable(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.sh(`echo mine >~/file; ln -s ~/file link`)
-	wantOnlyConfinementStops(p, "--confine",
+	wantOnlyConfinementStops(p, "--home=read-only",
 		`echo x >>~/file`, `echo x >link`, `touch ~/new`, `chmod 600 ~/file`, `touch -d 2001-01-01 ~/file`, `mkdir ../beside`,
 		`unshare -rm sh -ec 'mount -o remount,bind,rw "$(stat -c %m ~)" || true; touch ~/nested'`, `rm ~/file`)
 	p.stagefs("run", "--confine", "sh", "-ec", `echo staged >file; stagefs status; echo >/dev/null; head -c1 /dev/urandom`)
@@ -145,7 +145,9 @@ func TestAllow(t *testing.T) {
 	p.sh(`git init -q; mkdir sub ~/'a, b' ~/closed; touch ~/file; ln -s "$PWD/sub" ~/into-project`)
 	before := p.fingerprint()
 	writes := []string{`touch ~/'a, b'/new`, `echo >~/file`, `touch ~/closed/new`}
-	wantEqual(t, "two paths", whichSucceed(p, []string{"--allow", "../home/a, b", "--allow", p.home + "/file"}, writes...), writes[0]+"\n"+writes[1])
+	writes = append(writes, `touch ../beside`)
+	wantEqual(t, "two paths", whichSucceed(p, []string{"--allow", "../home/a, b", "--allow", p.home + "/file"}, writes...), strings.Join(writes[:3], "\n"))
+	wantEqual(t, "what is real", p.sh(`cd; find 'a, b' closed file -name new -o -size +0 -type f`), "a, b/new\nfile\n")
 
 	// Neither a path above the project nor one inside it opens the real tree or the store.
 	wide := []string{"--allow", p.top, "--allow", "sub", "--allow", p.home + "/into-project"}
@@ -162,18 +164,18 @@ func TestAllow(t *testing.T) {
 func TestProfilesFollowTheCommand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
-	p.sh(`printf '#!/bin/sh\nfor f in .claude/x .claude.json .codex/x .npm/x .bashrc; do echo >>~/$f && echo $f; done 2>/dev/null | xargs' >../bin/claude
+	p.sh(`printf '#!/bin/sh\nfor f in .claude/x .claude.json .codex/x .npm/x .bashrc; do echo $MARK >>~/$f; done 2>/dev/null; true' >../bin/claude
 		chmod +x ../bin/claude; for name in codex npx other; do cp ../bin/claude ../bin/$name; done`)
-	for _, c := range [][2]string{
+	for i, c := range [][2]string{
 		{"other claude", "\n"},
 		{"claude", ".claude/x .claude.json\n"},
 		{"codex", ".codex/x\n"},
 		{"npx -y @openai/codex@1", ".codex/x .npm/x\n"},
 		{"other claude", ".npm/x\n"},
 	} {
-		wantEqual(t, "open to "+c[0], p.sh("stagefs run --confine "+c[0]), c[1])
+		wantEqual(t, "open to "+c[0], p.sh(fmt.Sprintf(`export MARK=run-%d; stagefs run --confine %s
+			cd; { grep -ls $MARK .claude/x .claude.json .codex/x .npm/x .bashrc || true; } | xargs`, i, c[0])), c[1])
 	}
-	wantEqual(t, "a first settings file", p.sh(`head -1 ~/.claude.json`), "{}\n")
 }
 
 func TestAFirstGoBuildWorksConfined(t *testing.T) {

@@ -76,6 +76,7 @@ func TestNetHidesTheSocketsOfResolvers(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)
 	p.mount()
+	p.stagedWith("--home", "true") // later mounts would not reach the namespace below
 	// The test makes a /run of its own, with files where the sockets would be.
 	p.setenv("SOCKETS", "/run/nscd/socket /run/systemd/resolve/io.systemd.Resolve /run/dbus/system_bus_socket /run/avahi-daemon/socket")
 	seen := p.execute(0, "unshare", "--map-current-user", "--keep-caps", "--mount", "bash", "-ec", `

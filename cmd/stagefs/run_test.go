@@ -99,9 +99,7 @@ func TestRunProtectsAGitDirectoryOutsideTheProject(t *testing.T) {
 	p := newProject(t)
 	p.sh(`git init -q ../main; cd ../main; git commit -q --allow-empty -m first; git worktree add -q ../project`)
 	before := fingerprintOf(t, p.top+"/main")
-	result := p.stagedExit(128, `git log --format=%s; git commit --allow-empty -m second`)
-	wantEqual(t, "history", result.stdout, "first\n")
-	wantContains(t, result.stderr, p.top+"/main/.git", "so it is read-only", "Read-only file system")
+	wantEqual(t, "history", p.staged(`git commit -q --allow-empty -m second; git log --format=%s`), "second\nfirst\n")
 	wantSameTree(t, "the main work tree", fingerprintOf(t, p.top+"/main"), before)
 }
 

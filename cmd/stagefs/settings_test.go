@@ -7,7 +7,7 @@ func TestSettingsGiveRunItsDefaults(t *testing.T) {
 	p := newProject(t)
 	p.stagefs("daemon", "start") // it must go by the caller's environment, not its own
 	p.setenv("XDG_CONFIG_HOME", p.top+"/config")
-	p.sh(`mkdir -p ../config/stagefs ~/open; printf '[run]\nallow = ["~/open"]\n' > ../config/stagefs/config.toml
+	p.sh(`mkdir -p ../config/stagefs ~/open; printf '[run]\nallow = ["~/open"]\nhome = "read-only"\n' > ../config/stagefs/config.toml
 		printf '\xef\xbb\xbf[run]\r\nnew = true\r\n' > .stagefs.toml`)
 	const probe = `echo $STAGEFS_SESSION; touch ~/open/f; touch ~/f 2>/dev/null; cd; find f open/f 2>/dev/null; true`
 	wantEqual(t, "by default", p.stagefs("run", "sh", "-c", probe), "run-1\nopen/f\n")

@@ -24,7 +24,7 @@ func TestShellShowsItsSessionInTheUsersOwnPrompt(t *testing.T) {
 			k := onTerminal(p, "stagefs", "-s", "work", "shell", c.flag)
 			k.press("", "(stagefs:work) ", "own 0> ")
 			k.press("sh -c 'echo \"[$ZDOTDIR]\" >made; exit 3'\n", "(stagefs:work) ", "own 3> ")
-			k.press("exit\n", "1 change staged in session work")
+			k.press("exit\n", "stagefs: 1 change ", "staged in session work")
 			wantEqual(t, "ZDOTDIR for programs", p.stagedIn("work", `grep -c stagefs-prompt made || true`), "0\n")
 			waitUntil(t, "the start-up files have gone", func() bool { return p.sh(`ls -A "$TMPDIR" | grep stagefs || true`) == "" })
 		})

@@ -21,6 +21,10 @@ var rows = []row{
 	{name: "write", title: "write 512 MiB", limit: 0.9, rival: fuseOverlay},
 	{name: "npm", title: "`npm ci`, warm cache", limit: 1, rival: fuseOverlay},
 	{name: "rebuild", title: "`go build` after one edit", limit: 1.1, rival: plain},
+	{name: "run-build", title: "`run -- go build` after one edit"},
+	{name: "confined-build", title: "the same with `--confine`", limit: 1.1, rival: stagefs, rivalRow: "run-build"},
+	{name: "run-npm", title: "`run -- npm test`"},
+	{name: "confined-npm", title: "the same with `--confine`", limit: 1.1, rival: stagefs, rivalRow: "run-npm"},
 	{name: "session", title: "`run --new -- true`", limit: 0.05, rival: worktree},
 	{name: "session-large", title: "the same, tree ten times larger", limit: 0.05, rival: worktree, rivalRow: "session"},
 	{name: "branch-session", title: "`run --new --from HEAD -- true`", limit: 0.2, rival: worktree},
@@ -72,7 +76,15 @@ const (
 	search    = `rg -c 'func Test' .`
 	untar     = `mkdir new && tar -xf "$TREES/source.tar" -C new`
 	inBranch  = `cd "$SCRATCH/branch" && `
-	editTen   = `for f in strings/{builder,clone,compare,reader,replace}.go sort/{search,slice,sort}.go io/{io,pipe}.go; do
+	editMain  = `echo "package main; func init() { println($(date +%s%N)) }" > cmd/stagefs/edited.go`
+	goBuild   = `go build -trimpath -o bin/ ./cmd/stagefs`
+	// ownHome keeps Go's caches, and stages a home that is not the user's.
+	ownHome         = `export GOCACHE=$(go env GOCACHE) GOMODCACHE=$(go env GOMODCACHE) HOME="$SCRATCH/home"; mkdir -p "$HOME"`
+	runInProject    = `stagefs -C "$REAL" run `
+	installWithTest = `test -d node_modules || npm ci
+		echo 'export const sum = (a: number, b: number) => a + b' > sum.ts
+		npm pkg set scripts.test='tsc --noEmit sum.ts && node -e "require(\"lodash\"); require(\"date-fns\")"'`
+	editTen = `for f in strings/{builder,clone,compare,reader,replace}.go sort/{search,slice,sort}.go io/{io,pipe}.go; do
 		echo "// $RANDOM" >> $f; done`
 )
 
@@ -100,8 +112,16 @@ var scenarios = []scenario{
 	{sourceTree, mounts, fresh, []step{{row: "write", script: `dd if=/dev/zero of=new bs=1M count=512 status=none`}}},
 	{nodeTree, mounts, fresh, []step{{row: "npm", script: `npm ci`}}},
 	{moduleTree, mounts, warm, []step{
-		{script: `echo "package main; func init() { println($(date +%s%N)) }" > cmd/stagefs/edited.go`},
-		{row: "rebuild", script: `go build -trimpath -o bin/ ./cmd/stagefs`},
+		{script: editMain},
+		{row: "rebuild", script: goBuild},
+	}},
+	{moduleTree, []system{stagefs}, warm, []step{
+		{script: ownHome}, {script: editMain}, {row: "run-build", script: runInProject + "-- " + goBuild},
+		{script: editMain}, {row: "confined-build", script: runInProject + "--confine -- " + goBuild},
+	}},
+	{nodeTree, []system{stagefs}, warm, []step{
+		{script: ownHome + "\n" + installWithTest},
+		{row: "run-npm", script: runInProject + "-- npm test"}, {row: "confined-npm", script: runInProject + "--confine -- npm test"},
 	}},
 	{sourceTree, []system{worktree, stagefs}, unmounted, []step{
 		{row: "session", script: `git worktree add -q --detach "$SCRATCH/view"`, onStagefs: `stagefs run --new -- true`},

@@ -43,6 +43,10 @@ func (s samples) table(chosen []string, columns []system) string {
 		for _, sys := range columns {
 			fmt.Fprintf(&out, " %s |", s.figure(r.name, sys))
 		}
+		if r.limit == 0 { // it is only there for the next row to be compared with
+			out.WriteString(" | |\n")
+			continue
+		}
 		fmt.Fprintf(&out, " %g × %s | %s |\n", r.limit, r.rival, s.verdict(r))
 	}
 	return out.String()
