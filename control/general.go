@@ -21,9 +21,11 @@ type Capabilities struct {
 	// Restricted is set on the socket of a run, which reaches only Session.
 	Restricted bool `json:"restricted"`
 	// Methods are those that this socket permits, sorted.
-	Methods  List[string] `json:"methods"`
-	Limits   Limits       `json:"limits"`
-	Supports Supports     `json:"supports"`
+	Methods List[string] `json:"methods"`
+	// ReadOnlyMethods are those of them that change nothing.
+	ReadOnlyMethods List[string] `json:"read_only_methods"`
+	Limits          Limits       `json:"limits"`
+	Supports        Supports     `json:"supports"`
 	// StreamedPatches is DiffParams.Stream, which the daemon of the first release lacks.
 	StreamedPatches bool `json:"streamed_patches"`
 	// Tools is set only if CapabilitiesParams asks for it.

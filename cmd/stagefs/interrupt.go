@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -15,11 +14,6 @@ import (
 
 	"stagefs/control"
 )
-
-// onlyLook has the methods that change nothing, so that nobody need wait to hear how they ended.
-var onlyLook = []string{
-	"session.status", "session.diff", "session.compare", "session.hunks", "session.log", "session.list", "store.fsck",
-}
 
 // mayTakeLong leaves out the calls during which a run's own handling of signals is in force.
 func mayTakeLong(method string) bool {
@@ -62,8 +56,8 @@ func (i *interruption) resend() int {
 const echoTime = 250 * time.Millisecond
 
 // guard makes a signal cancel a call, and the command say whether the call took effect. The call's
-// error goes through ended.
-func (a *app) guard(method string, cancel func(), progress *progressLine) (ended func(error) error) {
+// error goes through ended. Nobody need wait to hear how a readOnly call ended.
+func (a *app) guard(method string, readOnly bool, cancel func(), progress *progressLine) (ended func(error) error) {
 	signals := make(chan os.Signal, 1)
 	for _, each := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
 		if !signal.Ignored(each) {
@@ -81,7 +75,7 @@ func (a *app) guard(method string, cancel func(), progress *progressLine) (ended
 		if !received {
 			return
 		}
-		if slices.Contains(onlyLook, method) {
+		if readOnly {
 			exit(interrupted(by, "interrupted; nothing was changed", ""))
 		}
 		go cancel()

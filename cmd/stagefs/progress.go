@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
 	"stagefs/control"
@@ -62,7 +63,7 @@ func (a *app) attend(ctx context.Context, t *target) {
 				return func(err error) error { return err }
 			}
 			progress.begin()
-			return a.guard(method, cancel, progress)
+			return a.guard(method, slices.Contains(t.Offers.ReadOnlyMethods, method), cancel, progress)
 		},
 	})
 	if isTerminal(a.stderr) && os.Getenv("TERM") != "dumb" && !t.Offers.Restricted {

@@ -34,6 +34,7 @@ func (c *conn) capabilities(_ context.Context, params control.CapabilitiesParams
 		}
 	}
 	slices.Sort(offers.Methods)
+	offers.ReadOnlyMethods = slices.DeleteFunc(slices.Clone(offers.Methods), func(name string) bool { return !c.methods[name].changesNothing })
 	c.describeMachine(&offers)
 	offers.StreamedPatches = true
 	if params.Tools && err == nil {
