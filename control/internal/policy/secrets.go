@@ -15,7 +15,7 @@ import (
 // untrackedSecrets are gitignore patterns for the project.
 var untrackedSecrets = []string{".env*", "!.env.example", "*.log", "*.log.[0-9]*", "*.log-[0-9]*", "*.log.gz", "*.log.old", "*.pem", "!cacert.pem", "*.key", "id_rsa*"}
 
-// secretPaths are as profile.Env.Path reads them. docs/safety.md lists them too.
+// secretPaths are as profile.Env.Path reads them. docs/secrets.md lists them too.
 var secretPaths = strings.Fields(`
 	~/.ssh ~/.gnupg $GNUPGHOME $XDG_RUNTIME_DIR/gnupg $XDG_CONFIG_HOME/sops
 

@@ -108,8 +108,8 @@ func Load(root string, env []string) (Settings, error) {
 			fmt.Sprintf("%s: %s would widen what a process may reach, which a project's file cannot do", projectFile.name(), key),
 			"Remove the key. To have it, use the flag, or put it in your own ~/.config/stagefs/config.toml.")
 	}
-	merged.Run.Reach.noteSource(user.Run.Reach)
-	merged.Agent.Reach.noteSource(user.Agent.Reach)
+	merged.Run.noteSource(user.Run.Reach)
+	merged.Agent.noteSource(user.Agent.Reach)
 	merged.addScratch(user.Scratch, project.Scratch)
 	merged.Run.Hide = slices.Concat(user.Run.Hide, project.Run.Hide)
 	merged.Agent.Hide = slices.Concat(user.Agent.Hide, project.Agent.Hide)
