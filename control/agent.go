@@ -12,7 +12,8 @@ type AgentParams struct {
 	// Turn names the turn in its events and for agent.stop. By default the daemon makes up a name.
 	Turn string `json:"turn,omitempty"`
 
-	// Agent is "claude" or "codex". Command is its program, and Args are added to its arguments.
+	// Agent is "claude", "codex", a profile that has an ACP command, or "acp" for any such Command. Command
+	// is its program, and Args are added to its arguments.
 	Agent   string   `json:"agent,omitempty"`
 	Prompt  string   `json:"prompt,omitempty"`
 	Model   string   `json:"model,omitempty"`
@@ -164,9 +165,10 @@ func (c *Client) StopAgent(ctx context.Context, params AgentTurn) (AgentTurn, er
 // AgentStatusParams are the parameters of agent.status. They mean what they do in AgentParams.
 type AgentStatusParams struct {
 	// Agent may be empty, for all of them.
-	Agent   string `json:"agent,omitempty"`
-	Command Path   `json:"command,omitempty"`
-	Env     []Path `json:"env,omitempty"`
+	Agent   string   `json:"agent,omitempty"`
+	Command Path     `json:"command,omitempty"`
+	Args    []string `json:"args,omitempty"`
+	Env     []Path   `json:"env,omitempty"`
 }
 
 // AgentStatus is the result of agent.status.

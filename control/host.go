@@ -13,6 +13,8 @@ const (
 	ActionCommit Action = "commit"
 	ActionPush   Action = "push"
 	ActionExec   Action = "exec"
+	// ActionTool is a tool call of the agent in one of the connection's turns.
+	ActionTool Action = "tool"
 )
 
 // HostParams are the parameters of host.configure. What is left out stays as it was.
@@ -27,6 +29,8 @@ type HostParams struct {
 	CancelAtEnd *bool `json:"cancel_at_end,omitempty"`
 	// Skills has this connection's agent turns ask it for skills, as after skills.update.
 	Skills bool `json:"skills,omitempty"`
+	// Tools replaces those that this connection supplies to its agent turns. The daemon calls tools.call for each use.
+	Tools []HostTool `json:"tools,omitzero"`
 }
 
 // ConfigureHost calls host.configure.
@@ -43,6 +47,10 @@ type PermissionRequest struct {
 	ID     json.RawMessage `json:"id"`
 	Method string          `json:"method"`
 	Params json.RawMessage `json:"params"`
+	// These are set for ActionTool, whose Params are empty.
+	Turn  string          `json:"turn,omitempty"`
+	Tool  string          `json:"tool,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
 }
 
 // Permission is a host's answer to session.request_permission.

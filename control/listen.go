@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"sync"
 	"sync/atomic"
 
 	"github.com/creachadair/jrpc2"
@@ -22,6 +23,8 @@ type Listener struct {
 	Patch    func(PatchPart)
 	// Permit answers session.request_permission, and may make calls. Without it, all is refused.
 	Permit func(context.Context, PermissionRequest) Permission
+	// CallTool answers tools.call. Its context, like that of Permit, ends if the daemon withdraws the call.
+	CallTool func(context.Context, HostToolCall) ToolResult
 	// Calling is told as each call begins, and its error goes through ended. Unlike the end of its
 	// context, cancel lets the call wait to hear whether it was stopped in time. It cancels the client's
 	// latest call, so it is for a client that makes one at a time.
@@ -36,7 +39,8 @@ type listeningChannel struct {
 	channel.Channel
 	listener atomic.Pointer[Listener]
 	// latest is the ID of the last call that was sent.
-	latest atomic.Pointer[json.RawMessage]
+	latest    atomic.Pointer[json.RawMessage]
+	questions questions
 }
 
 func (l *listeningChannel) Send(message []byte) error {
@@ -69,6 +73,8 @@ func (l *listeningChannel) Recv() ([]byte, error) {
 			deliver(listener.Progress, note.Params)
 		case "patch":
 			deliver(listener.Patch, note.Params)
+		case "cancel":
+			deliver(l.questions.withdraw, note.Params)
 		case "log":
 			deliver(listener.Log, note.Params)
 		}
@@ -83,13 +89,38 @@ func deliver[Params any](handler func(Params), encoded json.RawMessage) {
 }
 
 func (l *listeningChannel) answer(ctx context.Context, call *jrpc2.Request) (any, error) {
-	listener := l.listener.Load()
-	if call.Method() != "session.request_permission" || listener == nil || listener.Permit == nil {
-		return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "this client does not answer %s", call.Method())
+	ctx, done := l.questions.begin(ctx, call.ID())
+	defer done()
+	switch listener := l.listener.Load(); {
+	case listener == nil:
+	case call.Method() == "session.request_permission" && listener.Permit != nil:
+		return answerWith(ctx, call, listener.Permit)
+	case call.Method() == "tools.call" && listener.CallTool != nil:
+		return answerWith(ctx, call, listener.CallTool)
 	}
-	var request PermissionRequest
-	if err := call.UnmarshalParams(&request); err != nil {
-		return nil, err
+	return nil, jrpc2.Errorf(jrpc2.MethodNotFound, "this client does not answer %s", call.Method())
+}
+
+func answerWith[Params, Result any](ctx context.Context, call *jrpc2.Request, handler func(context.Context, Params) Result) (result Result, err error) {
+	var params Params
+	if err = call.UnmarshalParams(&params); err == nil {
+		result = handler(ctx, params)
 	}
-	return listener.Permit(ctx, request), nil
+	return result, err
+}
+
+// questions are the daemon's calls that are being answered, by their IDs.
+type questions struct{ cancels sync.Map }
+
+// begin returns a context that ends if the daemon withdraws the call.
+func (q *questions) begin(ctx context.Context, id string) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	q.cancels.Store(id, cancel)
+	return ctx, func() { q.withdraw(CancelParams{ID: json.RawMessage(id)}) }
+}
+
+func (q *questions) withdraw(params CancelParams) {
+	if cancel, found := q.cancels.LoadAndDelete(string(params.ID)); found {
+		cancel.(context.CancelFunc)()
+	}
 }

@@ -15,16 +15,20 @@ import (
 func (a *app) agentCommand() *cobra.Command {
 	var options turnOptions
 	command := &cobra.Command{
-		Use:   "agent claude|codex PROMPT [flags] [-- ARG...]",
+		Use:   "agent AGENT PROMPT [flags] [-- ARG...]",
 		Short: "Run one headless turn of a coding agent, confined and with gates",
-		Long: `Run one headless turn of Claude Code or Codex in the session, confined.
+		Long: `Run one headless turn of a coding agent in the session, confined.
+
+AGENT is claude, codex, gemini, opencode, qwen, copilot, a profile of your own,
+or acp for any --command that speaks the Agent Client Protocol.
 
 Progress goes to standard error, and the agent's answer to standard output. Its
 changes stay staged unless --commit is given. A PROMPT of - is read from standard
 input. Arguments after -- go to the agent's own program.`,
 		Example: `  stagefs agent claude "fix the failing test"
   stagefs agent codex "handle the empty case" --only src --check 'make test' --commit
-  stagefs agent claude "why is this slow?" --answer --select src/api.go:40-60`,
+  stagefs agent claude "why is this slow?" --answer --select src/api.go:40-60
+  stagefs agent acp "add a test" --command my-agent -- --acp`,
 		Args: func(command *cobra.Command, args []string) error {
 			if own, _ := splitAtDash(command, args); len(own) != 2 {
 				return errors.New("agent needs the agent's name and one PROMPT; put the prompt in quotes")
@@ -35,7 +39,7 @@ input. Arguments after -- go to the agent's own program.`,
 			if len(args) > 0 {
 				return nil, cobra.ShellCompDirectiveNoFileComp
 			}
-			return []string{"claude", "codex"}, cobra.ShellCompDirectiveNoFileComp
+			return []string{"acp", "claude", "codex", "copilot", "gemini", "opencode", "qwen"}, cobra.ShellCompDirectiveNoFileComp
 		},
 		RunE: func(command *cobra.Command, args []string) error {
 			own, passed := splitAtDash(command, args)
@@ -189,16 +193,20 @@ func (a *app) agentStopCommand() *cobra.Command {
 func (a *app) agentStatusCommand() *cobra.Command {
 	var program string
 	command := &cobra.Command{
-		Use:     "status [claude|codex]",
+		Use:     "status [AGENT] [-- ARG...]",
 		Short:   "Say whether the agents are installed and logged in",
 		Example: `  stagefs agent status`,
-		Args:    cobra.MaximumNArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			own, _ := splitAtDash(command, args)
+			return cobra.MaximumNArgs(1)(command, own)
+		},
 		RunE: func(command *cobra.Command, args []string) error {
+			own, passed := splitAtDash(command, args)
 			t, err := a.connect(command.Context())
 			if err != nil {
 				return err
 			}
-			params := control.AgentStatusParams{Agent: strings.Join(args, ""), Command: t.program(program), Env: environment()}
+			params := control.AgentStatusParams{Agent: strings.Join(own, ""), Args: passed, Command: t.program(program), Env: environment()}
 			status, err := t.AgentStatus(command.Context(), params)
 			if err != nil {
 				return err

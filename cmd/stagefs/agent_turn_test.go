@@ -221,7 +221,7 @@ func TestAgentRefusesBadRequestsBeforeItStarts(t *testing.T) {
 		exit             int
 		command, message string
 	}{
-		{2, `agent gemini hi`, "there is no agent"},
+		{2, `agent nobody hi`, "there is no agent"},
 		{2, `agent claude fix it`, "put the prompt in quotes"},
 		{2, `agent claude ' '`, "the prompt is empty"},
 		{2, `agent claude $'caf\xe9'`, "not UTF-8"},

@@ -15,6 +15,7 @@ import (
 
 func (a *app) mcpCommand() *cobra.Command {
 	options := mcp.Options{Version: thisRelease().String()}
+	var hostTools string
 	command := &cobra.Command{
 		Use:   "mcp",
 		Short: "Offer a session to a model, as an MCP server on standard input and output",
@@ -23,6 +24,9 @@ func (a *app) mcpCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			a.json = false // standard output carries the protocol alone
+			if hostTools != "" {
+				return mcp.JoinHostTools(command.Context(), hostTools)
+			}
 			place, doubt, err := daemon.FindStripped(a.dir)
 			if err != nil {
 				return err
@@ -52,6 +56,8 @@ func (a *app) mcpCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&options.AllowCommit, "allow-commit", false, "let the model commit to the real tree")
+	command.Flags().StringVar(&hostTools, "host-tools", "", "be the server of a turn's host tools, at `SOCKET`")
+	command.Flags().Lookup("host-tools").Hidden = true
 	return command
 }
 

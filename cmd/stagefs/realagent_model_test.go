@@ -21,14 +21,14 @@ type reply struct {
 	shell string
 	// create is a new file for the CLI's own editing tool, with one line of content.
 	create, content string
-	// tool is any other tool, with input as JSON.
-	tool, input string
-	status      int
+	// tool is any other tool, with input as JSON. Codex has those of an MCP server in a namespace.
+	tool, input, namespace string
+	status                 int
 	// after holds the reply back until it is closed.
 	after chan struct{}
 }
 
-// A modelServer stands in for Anthropic's and OpenAI's APIs. A request gets the next reply of the
+// A modelServer stands in for Anthropic's, OpenAI's and Google's APIs. A request gets the next reply of the
 // script whose cue it mentions last, so one server can hold several conversations.
 type modelServer struct {
 	url string
@@ -44,6 +44,7 @@ func newModelServer(t *testing.T) *modelServer {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", m.handler(streamMessage))
 	mux.HandleFunc("POST /v1/responses", m.handler(streamResponse))
+	mux.HandleFunc("POST /v1beta/models/{method}", m.handler(streamCandidate))
 	server := httptest.NewServer(mux)
 	t.Cleanup(func() {
 		server.CloseClientConnections()
@@ -114,8 +115,11 @@ func (m *modelServer) handler(stream func(r reply, id string, send func(string, 
 		}
 		w.Header().Set("Content-Type", "text/event-stream")
 		stream(r, id, func(kind string, event object) {
-			event["type"] = kind
-			fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, asJSON(event))
+			if kind != "" {
+				event["type"] = kind
+				fmt.Fprintf(w, "event: %s\n", kind)
+			}
+			fmt.Fprintf(w, "data: %s\n\n", asJSON(event))
 			w.(http.Flusher).Flush()
 		})
 	}
@@ -176,9 +180,33 @@ func streamResponse(r reply, id string, send func(string, object)) {
 		}})
 	}
 	if r.tool != "" {
-		send("response.output_item.done", object{"item": object{"type": "function_call", "call_id": "call_" + id, "name": r.tool, "arguments": r.input}})
+		call := object{"type": "function_call", "call_id": "call_" + id, "name": r.tool, "arguments": r.input}
+		if r.namespace != "" {
+			call["namespace"] = r.namespace
+		}
+		send("response.output_item.done", object{"item": call})
 	}
 	send("response.completed", object{"response": object{"id": "resp_" + id, "usage": object{
 		"input_tokens": scriptedInputTokens, "output_tokens": scriptedOutputTokens, "total_tokens": scriptedInputTokens + scriptedOutputTokens,
 	}}})
+}
+
+func streamCandidate(r reply, _ string, send func(string, object)) {
+	switch {
+	case r.shell != "":
+		r.tool, r.input = "run_shell_command", asJSON(object{"command": r.shell})
+	case r.create != "":
+		r.tool, r.input = "write_file", asJSON(object{"file_path": r.create, "content": r.content + "\n"})
+	}
+	var parts []object
+	if r.say != "" {
+		parts = append(parts, object{"text": r.say})
+	}
+	if r.tool != "" {
+		parts = append(parts, object{"functionCall": object{"name": r.tool, "args": json.RawMessage(r.input)}})
+	}
+	send("", object{
+		"candidates":    []object{{"content": object{"role": "model", "parts": parts}, "finishReason": "STOP"}},
+		"usageMetadata": object{"promptTokenCount": scriptedInputTokens, "candidatesTokenCount": scriptedOutputTokens},
+	})
 }

@@ -43,12 +43,8 @@ func newRealAgentProject(t *testing.T) (*project, *modelServer) {
 	}
 	model := newModelServer(t)
 	p := newProject(t)
-	for _, name := range []string{"claude", "codex"} {
-		installed := checkoutPath(".tools/agents/node_modules/.bin/" + name)
-		_, err := os.Stat(installed) // a dangling link would let one of the machine's stand in
-		noError(t, err)
-		noError(t, os.Symlink(installed, p.top+"/bin/"+name))
-	}
+	p.install(".tools/agents", "claude")
+	p.install(".tools/agents", "codex")
 	p.setenv("SHELL", "/bin/bash")
 	p.setenv("ANTHROPIC_BASE_URL", model.url)
 	p.setenv("ANTHROPIC_API_KEY", madeUpKey)
@@ -57,6 +53,14 @@ func newRealAgentProject(t *testing.T) (*project, *modelServer) {
 	p.sh(`git init -q; mkdir ~/.codex; seq 20 > lines.txt; echo build/ > .gitignore; git add .; git commit -qm first`)
 	noError(t, os.WriteFile(p.home+"/.codex/config.toml", fmt.Appendf(nil, codexSettings, model.url), 0o600))
 	return p, model
+}
+
+// install puts a program that scripts/setup has fetched on the project's PATH.
+func (p *project) install(prefix, name string) {
+	installed := checkoutPath(prefix + "/node_modules/.bin/" + name)
+	_, err := os.Stat(installed) // a dangling link would let one of the machine's stand in
+	noError(p.t, err)
+	noError(p.t, os.Symlink(installed, p.top+"/bin/"+name))
 }
 
 func forEachAgent(t *testing.T, test func(t *testing.T, agent string, p *project, model *modelServer)) {

@@ -28,6 +28,7 @@ func (a *app) commands() []*cobra.Command {
 		a.runCommand(),
 		a.shellCommand(),
 		a.agentCommand(),
+		a.acpCommand(),
 		a.netCommand(),
 		a.mountCommand(),
 		a.unmountCommand(),

@@ -17,12 +17,13 @@ import (
 	"stagefs/control/sandbox"
 )
 
-// runOptions are the flags that run and shell share.
+// runOptions are the flags that run, shell and acp share.
 type runOptions struct {
 	fresh, keep  bool
 	policy       policyFlags
 	isShell      bool
 	withoutHooks bool
+	forEditor    bool
 	from, branch string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
@@ -183,14 +184,14 @@ func (a *app) runInsideRun(ctx context.Context, target *target, options runOptio
 func (a *app) supervise(ctx context.Context, target *target, options runOptions, spec sandbox.Spec) (sandbox.Result, error) {
 	ctx, stopWatching := target.whileDaemonLives(ctx, spec)
 	defer stopWatching()
+	if options.forEditor {
+		return a.relayToEditor(ctx, target, spec)
+	}
 	if !options.withoutHooks {
 		spec.Argv = withPromptHooks(spec.Argv)
 	}
-	process, err := sandbox.Start(ctx, spec)
-	if errors.Is(err, errors.ErrUnsupported) {
-		return sandbox.Result{}, control.NewError(control.Unsupported, err.Error(),
-			"docs/safety.md says what each protection needs from the kernel, and how to allow it.")
-	} else if err != nil {
+	process, err := startSandbox(ctx, spec)
+	if err != nil {
 		return sandbox.Result{}, err
 	}
 	result, err := process.Wait()
@@ -198,6 +199,14 @@ func (a *app) supervise(ctx context.Context, target *target, options runOptions,
 		a.warnf("ended what the command left running: %s; --keep leaves it", listSome(result.Ended))
 	}
 	return result, err
+}
+
+func startSandbox(ctx context.Context, spec sandbox.Spec) (*sandbox.Process, error) {
+	process, err := sandbox.Start(ctx, spec)
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = control.NewError(control.Unsupported, err.Error(), "docs/safety.md says what each protection needs from the kernel, and how to allow it.")
+	}
+	return process, err
 }
 
 // endLike ends stagefs as the command ended. A shell goes on with its loop after Ctrl-C or Ctrl-\

@@ -43,6 +43,8 @@ func (o *runOptions) commandLine(argv []string) string {
 	words := []string{"stagefs", "run"}
 	if o.isShell {
 		words[1] = "shell"
+	} else if o.forEditor {
+		words[1] = "acp"
 	}
 	if o.given("keep") && o.keep {
 		words = append(words, "--keep")

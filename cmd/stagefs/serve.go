@@ -46,6 +46,6 @@ cancels what is still running a second later, and keeps what is staged.`,
 		},
 	}
 	command.Flags().BoolVar(&stdio, "stdio", false, "use standard input and output")
-	command.Flags().StringSliceVar(&actions, "request-permission", nil, "ask the host before these `ACTIONS`: commit, push, exec")
+	command.Flags().StringSliceVar(&actions, "request-permission", nil, "ask the host before these `ACTIONS`: commit, push, exec, tool")
 	return command
 }

@@ -19,6 +19,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"stagefs/control"
+	"stagefs/control/internal/agent/hosttools"
 )
 
 const instructions = `These tools work on a staged view of one project. Whatever you change stays in a session, ` +
@@ -72,6 +73,10 @@ func Serve(ctx context.Context, options Options) error {
 	})
 	return server.Run(ctx, quietTransport{&sdk.StdioTransport{}})
 }
+
+// JoinHostTools is the MCP server that the agent of a turn starts for the tools of the turn's host. The
+// daemon serves them, at socket.
+func JoinHostTools(ctx context.Context, socket string) error { return hosttools.Join(ctx, socket) }
 
 func listTools(ctx context.Context, connect func(context.Context) (*control.Client, error)) ([]control.Tool, error) {
 	client, err := connect(ctx)

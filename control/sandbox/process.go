@@ -108,6 +108,7 @@ func (s Spec) plan() (supervisor.Plan, error) {
 		Relay:     os.Getenv(relay.Variable),
 		Terminal:  s.Attach == Terminal,
 		Keep:      s.Keep,
+		Bridged:   s.SpeaksACP,
 		Grace:     cmp.Or(s.Grace, defaultGrace),
 	}
 	plan.Policy.Roots = slices.Concat(plan.Policy.Roots, s.roots)

@@ -52,6 +52,9 @@ type Spec struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 	Attach         Attachment
+	// SpeaksACP is for an agent that speaks the Agent Client Protocol on Stdin and Stdout. Its fs/* and
+	// terminal/* requests are carried out beside it, in the sandbox.
+	SpeaksACP bool
 
 	// Confine makes all but the view, a private /tmp, the profiles' paths and Allow read-only, and
 	// hides the sockets of services. See docs/safety.md.
@@ -98,10 +101,16 @@ type Result struct {
 	Ended []string
 }
 
+// BridgeName is the argv[0] of the process that starts an agent for Spec.SpeaksACP. The agent's argv follows it.
+const BridgeName = supervisor.BridgeRole
+
 const syncfsRole = "stagefs-syncfs"
 
 // Main does a helper's job and exits if this process was started as one. Otherwise it returns.
 func Main() {
+	if len(os.Args) > 1 && os.Args[0] == BridgeName {
+		syscall.Exit(supervisor.ServeBridge(os.Args[1:]))
+	}
 	if len(os.Args) != 2 {
 		return
 	}

@@ -1,8 +1,6 @@
 package agent
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,7 +10,6 @@ import (
 
 	"stagefs/control"
 	"stagefs/control/internal/agent/adapter"
-	"stagefs/control/sandbox"
 	"stagefs/overlaystore"
 )
 
@@ -39,29 +36,16 @@ type call struct {
 	used             adapter.Tokens
 	answered         bool // the model has been heard from
 	streaming        bool // the current message has come as Words
+	talks            bool // stagefs holds a conversation with it, and ends it afterwards
 	finished, exited bool
 	err              error
 }
 
 func (r *running) call(ctx context.Context, request adapter.Call) *call {
 	c, began := &call{running: r}, time.Now()
-	args, stdin := r.cli.Start(request)
-	lines, logLines := c.reader(r.cli.Parse), c.reader(r.cli.ParseStderr)
-	var spec sandbox.Spec
-	spec.Argv = append([]string{cmp.Or(string(r.choices.Command), r.cli.Name)}, args...)
-	spec.Stdin, spec.Stdout = bytes.NewReader(stdin), lines
-	if r.cli.ParseStderr != nil {
-		spec.Stderr = logLines
-	}
-	if r.filesDir != "" {
-		spec.ReadOnly = []string{r.filesDir}
-	}
-
 	r.emit(control.CallStart, control.AgentEvent{})
 	sweep := r.watchLitter()
-	result, stderr, err := r.view.Execute(ctx, spec)
-	lines.flush()
-	logLines.flush()
+	result, stderr, err := c.launch(ctx, r.cli.Start(request))
 	c.endMessage()
 	sweep()
 
@@ -111,14 +95,18 @@ func (c *call) reader(parse func([]byte) []adapter.Event) *lineWriter {
 		limit:   maxEventLine,
 		tooLong: func() { c.notef("%s printed a line longer than 16 MiB, which was skipped", c.cli.Title) },
 		line: func(line []byte) {
-			c.reading.Lock()
-			defer c.reading.Unlock()
 			for _, event := range parse(line) {
-				c.inbox.observe(event) // first, or a message sent on seeing a step could interrupt it
-				c.note(event)
+				c.report(event)
 			}
 		},
 	}
+}
+
+func (c *call) report(event adapter.Event) {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	c.inbox.observe(event) // first, or a message sent on seeing a step could interrupt it
+	c.note(event)
 }
 
 func (c *call) note(event adapter.Event) {
@@ -149,7 +137,9 @@ func (c *call) note(event adapter.Event) {
 	case adapter.Failed:
 		c.failure = c.remark(event.Text)
 	case adapter.Finished:
-		c.finished = true
+		if c.finished = true; c.failure == "" && c.talks {
+			c.modelAnswered() // it need not have said a word
+		}
 		c.count(event.Tokens)
 	}
 }
@@ -196,14 +186,16 @@ func (c *call) judge(status int, stderr string) error {
 	title := c.cli.Title
 	failure := control.NewError(control.Failed, "", "")
 	failure.Output = stderr
-	if !c.answered {
+	if !c.answered && c.cli.Name == adapter.AnyACP {
+		failure.Remedy = "It must speak ACP, which may take an option after --, and be logged in."
+	} else if !c.answered {
 		failure.Remedy = fmt.Sprintf("`stagefs agent status %s` says whether it is logged in.", c.cli.Name)
 	}
 	switch {
 	case (status == notFound || status == notExecutable) && c.announced == "":
 		failure.Kind, failure.Message, failure.Remedy = control.NotFound, title+" is not installed, or cannot be run", c.cli.Install
 		return c.markIfNotStarted(failure)
-	case c.failure != "" && status == 0:
+	case c.failure != "" && status == 0 && !c.talks:
 		failure.Message = fmt.Sprintf("%s exited with status 0, but reported an error: %s", title, c.failure)
 	case c.failure != "":
 		failure.Message = fmt.Sprintf("%s failed: %s", title, c.failure)

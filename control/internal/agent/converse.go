@@ -66,6 +66,10 @@ func (r *running) takeStep(ctx context.Context) (idle bool, err error) {
 func (r *running) nextCall() adapter.Call {
 	call := adapter.Call{
 		Prompt: strings.Join(r.requests[r.heard:], "\n\n"), Conversation: r.conversation, Model: r.choices.Model, Args: r.choices.Args,
+		Dir: r.manager.root, ToolServer: r.toolServer,
+	}
+	if r.tools.Permit != nil {
+		call.Permit = r.permitTool
 	}
 	if r.afresh {
 		call.Conversation = ""

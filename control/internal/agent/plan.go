@@ -36,6 +36,7 @@ type Turn struct {
 	selections  []control.AgentSelection
 	attachments []control.Attachment
 	skills      []control.Skill
+	tools       HostTools
 
 	// bounds is the agent's policy, resolved from request and defaults.
 	bounds   control.Policy
@@ -65,6 +66,7 @@ type choices struct {
 type Caller struct {
 	Env      []string
 	Settings settings.Settings
+	Tools    HostTools
 }
 
 // Plan checks the parameters of agent.run.
@@ -104,13 +106,14 @@ func (m *Manager) PlanResume(session string, params control.AgentParams, caller 
 }
 
 func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choices) (*Turn, error) {
-	cli, err := adapter.Named(params.Agent)
+	chosen := defaults.under(params)
+	cli, err := namedAgent(params.Agent, string(chosen.Command), caller)
 	if err != nil {
-		return nil, invalidf("%v", err)
+		return nil, err
 	}
 	set := caller.Settings.Agent
 	t := &Turn{
-		name: cmp.Or(params.Turn, strings.ToLower(rand.Text()[:12])), cli: cli, choices: defaults.under(params),
+		name: cmp.Or(params.Turn, strings.ToLower(rand.Text()[:12])), cli: cli, choices: chosen, tools: caller.Tools,
 		prompt: params.Prompt, selections: params.Selections, commitCheck: caller.Settings.Check,
 		timeout:      cmp.Or(time.Duration(params.TimeoutMS)*time.Millisecond, set.Timeout.Value(), defaultTimeout),
 		checkTimeout: cmp.Or(time.Duration(params.CheckTimeoutMS)*time.Millisecond, set.CheckTimeout.Value(), defaultCheckTimeout),
@@ -120,7 +123,7 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 	}
 	t.commit = given(params.Commit, set.Commit && !t.choices.Answer)
 	t.defaults, t.request = caller.Settings.ForAgent(), policy.Request{
-		Root: m.root, Argv: []string{cli.Name}, Env: caller.Env,
+		Root: m.root, Argv: profileArgv(cli, chosen.Args), Env: caller.Env,
 		PolicyParams: control.PolicyParams{
 			Allow: params.Allow, PassEnv: params.PassEnv, Hide: t.choices.Hide, NoNetwork: &t.choices.NoNetwork, Reach: t.choices.Reach,
 		},
@@ -128,10 +131,29 @@ func (m *Manager) plan(params control.AgentParams, caller Caller, defaults choic
 	if t.bounds, err = policy.Resolve(t.request, t.defaults); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(t.checkWords(params), t.checkPaths(), t.checkGates(params)); err != nil {
+	if err := cmp.Or(t.checkWords(params), t.checkPaths(), t.checkGates(params), t.checkTools()); err != nil {
 		return nil, err
 	}
 	return t, t.gatherFiles(params, caller, m.root)
+}
+
+func namedAgent(name, program string, caller Caller) (adapter.Adapter, error) {
+	cli, err := adapter.Named(name, caller.Settings.Profiles)
+	if err != nil {
+		return cli, invalidf("%v", err)
+	}
+	if cli = cli.WithProgram(program); cli.Program == "" {
+		return cli, invalidf("the agent acp needs its program: give --command PROGRAM")
+	}
+	return cli, nil
+}
+
+// profileArgv is the command line that chooses an agent's profiles.
+func profileArgv(cli adapter.Adapter, args []string) []string {
+	if cli.Name == adapter.AnyACP {
+		return append([]string{cli.Program}, args...)
+	}
+	return []string{cli.Name}
 }
 
 // under returns the choices with those of the parameters on top.

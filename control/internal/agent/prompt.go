@@ -126,7 +126,7 @@ func writeAttachments(p *promptWriter, files []placed) {
 	for _, file := range files {
 		p.linef("\n%.200q, %d bytes, is at %s", file.Name, len(file.Content), file.path)
 		if file.imageType != "" {
-			p.linef("It also comes with this message as an image.")
+			p.linef("It is an image, and also comes with this message if you take images.")
 		} else if len(file.Content) <= maxQuoted && isText(string(file.Content)) {
 			p.quote("data", string(file.Content))
 		}

@@ -32,10 +32,11 @@ type running struct {
 	past     []pastTurn
 	check    string
 	// selected has the text of each selection.
-	selected []string
-	filesDir string
-	files    []placed
-	renamer  *renamer
+	selected   []string
+	filesDir   string
+	files      []placed
+	renamer    *renamer
+	toolServer []string
 
 	// requests are the prompt and the messages so far, of which the model has answered heard.
 	requests []string
@@ -88,12 +89,17 @@ func (r *running) run(ctx context.Context) (err error) {
 		return err
 	}
 	defer r.view.Leave()
-	if len(r.attachments) > 0 {
+	if len(r.attachments)+len(r.tools.Supplied) > 0 {
 		if r.filesDir, r.files, err = place(r.manager.attachmentsDir(), r.attachments); err != nil {
 			return err
 		}
 		defer os.RemoveAll(r.filesDir)
 	}
+	stopTools, err := r.serveTools()
+	if err != nil {
+		return err
+	}
+	defer stopTools()
 	if r.release = func() {}; r.mayTakeBack() {
 		r.release = r.view.Session.Hold("an agent's turn that may have to be taken back")
 	}

@@ -191,7 +191,8 @@ func (t *Table) below(parent *member, p process) *member {
 		// The program may have become another since it was first seen, as a wrapper script does.
 		launcher := readArgv(parent.pid)
 		m.inAgent = m.inAgent || t.agents.of(launcher) != ""
-		if t.agents.launches(launcher, p.argv) || parent.isLaunchersShell(launcher) {
+		startsAgent := isBridge(launcher) && isFirstChild(p) // its later children are the agent's commands
+		if startsAgent || t.agents.launches(launcher, p.argv) || parent.isLaunchersShell(launcher) {
 			t.makeProgram(m)
 		} else {
 			m.place, m.group = inCommand, t.newGroup(p, launcher, command)

@@ -16,6 +16,9 @@ func isSandbox(argv []string) bool { return slices.Contains(sandboxes, programNa
 
 // programLabel names a run's program in the steps that it writes itself.
 func (a agents) programLabel(argv []string) string {
+	if isBridge(argv) {
+		argv = argv[1:] // it writes what its agent asks for
+	}
 	if isInteractiveShell(argv) {
 		return programName(argv)
 	}

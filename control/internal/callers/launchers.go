@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"stagefs/control/sandbox"
 )
 
 // Ancestry cannot tell a launcher from an agent that runs one command, so they are listed.
@@ -22,6 +24,8 @@ var (
 func isShell(argv []string) bool {
 	return len(argv) > 0 && slices.Contains(shells, strings.TrimPrefix(path.Base(argv[0]), "-"))
 }
+
+func isBridge(argv []string) bool { return len(argv) > 1 && argv[0] == sandbox.BridgeName }
 
 func isInterpreter(argv []string) bool {
 	name := path.Base(argv[0])

@@ -25,6 +25,8 @@ import (
 type Profile struct {
 	// Commands are the names of its programs, and of the npm packages that npx starts them from.
 	Commands []string `toml:"commands"`
+	// ACP is the command line with which it speaks the Agent Client Protocol. That makes it an agent of this name.
+	ACP []string `toml:"acp"`
 	// Writes are directories and Files single files, both as Env.Path reads them.
 	Writes []string `toml:"writes"`
 	Files  []string `toml:"files"`
@@ -55,7 +57,12 @@ func All(users Set) Set {
 	all := maps.Clone(builtIn())
 	for name, more := range users {
 		p := all[name]
+		if len(more.ACP) > 0 {
+			p.ACP = more.ACP
+			p.Commands = slices.Concat(p.Commands, []string{name}) // a turn knows its profile by the agent's name
+		}
 		all[name] = Profile{
+			ACP:      p.ACP,
 			Commands: slices.Concat(p.Commands, more.Commands), Writes: slices.Concat(p.Writes, more.Writes),
 			Files: slices.Concat(p.Files, more.Files), Env: slices.Concat(p.Env, more.Env), Hosts: slices.Concat(p.Hosts, more.Hosts),
 			Shared: p.Shared || more.Shared,
@@ -155,6 +162,9 @@ func (s Set) Check() error {
 		if name == "" || name == control.NoProfile {
 			return fmt.Errorf("profile: %q cannot be a profile's name", name)
 		}
+		if len(s[name].ACP) > 0 && slices.Contains([]string{"acp", "resume", "message", "stop", "status"}, name) {
+			return fmt.Errorf("profile.%s: the command agent has another use for that name", name)
+		}
 		if err := s[name].check(); err != nil {
 			return fmt.Errorf("profile.%s.%w", control.Path(name).Display(), err)
 		}
@@ -163,6 +173,9 @@ func (s Set) Check() error {
 }
 
 func (p Profile) check() error {
+	if len(p.ACP) > 0 && (p.ACP[0] == "" || strings.ContainsRune(strings.Join(p.ACP, ""), 0)) {
+		return fmt.Errorf("acp: %q is not a program and its arguments", p.ACP)
+	}
 	for _, command := range p.Commands {
 		if isPath := strings.Contains(command, "/") && !strings.HasPrefix(command, "@"); isPath || command == "" {
 			return fmt.Errorf("commands: %q is not the bare name of a program or an npm package", command)

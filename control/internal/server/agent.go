@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"io"
 
+	"github.com/creachadair/jrpc2"
+
 	"stagefs/control"
 	"stagefs/control/internal/agent"
 	"stagefs/control/sandbox"
@@ -15,7 +17,7 @@ import (
 func agentMethods() []method {
 	return []method{
 		handle("agent.status", (*conn).agentStatus).
-			asksIf(control.ActionExec, holds(func(p control.AgentStatusParams) bool { return p.Command != "" })),
+			asksIf(control.ActionExec, holds(func(p control.AgentStatusParams) bool { return p.Command != "" || len(p.Args) > 0 })),
 		handle("agent.run", (*conn).runAgent).asks(control.ActionExec).asksIf(control.ActionCommit, holds(turnCommits)),
 		handle("agent.resume", (*conn).resumeAgent).asks(control.ActionExec).asksIf(control.ActionCommit, holds(turnCommits)),
 		handle("agent.message", (*conn).messageAgent),
@@ -81,6 +83,7 @@ func (c *conn) takeTurn(
 	if err != nil {
 		return none, err
 	}
+	caller.Tools = c.toolsOf(ctx, name, jrpc2.InboundRequest(ctx).Method())
 	turn, err := plan(name, caller)
 	if err != nil {
 		return none, err

@@ -10,6 +10,7 @@ import (
 	"github.com/creachadair/jrpc2"
 
 	"stagefs/control"
+	"stagefs/control/internal/agent/hosttools"
 )
 
 func hostMethods() []method {
@@ -21,6 +22,7 @@ type hostWishes struct {
 	notifications []string
 	askBefore     []control.Action
 	env           []string
+	tools         []control.HostTool
 }
 
 func (c *conn) configureHost(ctx context.Context, params control.HostParams) (control.None, error) {
@@ -30,9 +32,12 @@ func (c *conn) configureHost(ctx context.Context, params control.HostParams) (co
 		}
 	}
 	for _, action := range params.RequestPermission {
-		if !slices.Contains([]control.Action{control.ActionCommit, control.ActionPush, control.ActionExec}, action) {
-			return control.None{}, invalidf("permission cannot be requested for %.80q, only for commit, push and exec", action)
+		if !slices.Contains([]control.Action{control.ActionCommit, control.ActionPush, control.ActionExec, control.ActionTool}, action) {
+			return control.None{}, invalidf("permission cannot be requested for %.80q, only for commit, push, exec and tool", action)
 		}
+	}
+	if err := hosttools.Check(params.Tools); err != nil {
+		return control.None{}, err
 	}
 	env, err := environment(params.Env)
 	if err != nil {
@@ -44,6 +49,9 @@ func (c *conn) configureHost(ctx context.Context, params control.HostParams) (co
 	}
 	if params.RequestPermission != nil {
 		c.host.askBefore = params.RequestPermission
+	}
+	if params.Tools != nil {
+		c.host.tools = params.Tools
 	}
 	if params.Env != nil {
 		c.host.env = env

@@ -42,21 +42,29 @@ func (c *conn) askPermission(ctx context.Context, method string, params json.Raw
 }
 
 func (c *conn) requestPermission(ctx context.Context, request control.PermissionRequest) error {
-	patient, cancel := context.WithTimeout(ctx, c.settings.permission)
-	defer cancel()
-	answer, err := callHost[control.Permission](patient, c, "session.request_permission", request)
+	answer, err := askHost[control.Permission](ctx, c, "session.request_permission", request)
 	reason := cmp.Or(answer.Reason, "it gave no reason")
-	if reply, ok := errors.AsType[*jrpc2.Error](err); ok {
-		reason = reply.Message
-	} else if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return ctx.Err()
-	} else if errors.Is(err, context.DeadlineExceeded) {
-		reason = fmt.Sprintf("it did not answer within %v", c.settings.permission)
-	} else if err != nil {
+	case err != nil:
 		reason = err.Error()
-	} else if answer.Allowed {
+	case answer.Allowed:
 		return nil
 	}
 	return control.NewError(control.Rejected,
 		fmt.Sprintf("the host did not permit %s: %.1000s; nothing was changed", request.Method, reason), "")
+}
+
+// askHost is callHost with the time limit for a call that a person may have to answer. Its errors are for people.
+func askHost[Result, Params any](ctx context.Context, c *conn, method string, params Params) (Result, error) {
+	patient, cancel := context.WithTimeout(ctx, c.settings.permission)
+	defer cancel()
+	result, err := callHost[Result](patient, c, method, params)
+	if reply, ok := errors.AsType[*jrpc2.Error](err); ok {
+		err = errors.New(reply.Message)
+	} else if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = fmt.Errorf("it did not answer within %v", c.settings.permission)
+	}
+	return result, err
 }

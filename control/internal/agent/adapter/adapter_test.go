@@ -62,7 +62,7 @@ var codexLines = []parsed{
 }
 
 func named(t testing.TB, name string) Adapter {
-	a, err := Named(name)
+	a, err := Named(name, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,7 +121,8 @@ func fuzzParse(f *testing.F, name string, seeds []parsed) {
 
 func TestThePromptIsNoArgumentAndTheUsersOptionsWin(t *testing.T) {
 	for name, option := range map[string]string{"claude": "--permission-mode", "codex": "--sandbox"} {
-		args, stdin := named(t, name).Start(Call{Prompt: "--secret", Model: "-m", Args: []string{option + "=mine"}})
+		launch := named(t, name).Start(Call{Prompt: "--secret", Model: "-m", Args: []string{option + "=mine"}})
+		args, stdin := launch.Args, launch.Stdin
 		line := strings.Join(args, " ")
 		if strings.Contains(line, "secret") || !strings.Contains(string(stdin), "--secret") ||
 			strings.Count(line, option) != 1 || !slices.Contains(args, "--model=-m") {

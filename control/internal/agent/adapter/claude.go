@@ -2,6 +2,7 @@ package adapter
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -9,7 +10,7 @@ import (
 
 func claude() Adapter {
 	return Adapter{
-		Name: "claude", Title: "Claude Code",
+		Name: "claude", Title: "Claude Code", Program: "claude",
 		Install:   "Install it with `npm install -g @anthropic-ai/claude-code`, or name its program with --command.",
 		Login:     "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
 		LoginArgs: []string{"auth", "status"},
@@ -17,11 +18,27 @@ func claude() Adapter {
 	}
 }
 
-func startClaude(call Call) (args []string, stdin []byte) {
-	args = []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages"}
-	if !call.hasOption("--permission-mode", "--dangerously-skip-permissions") {
+// allowWhatIsAsked answers for the user where Claude Code would ask, as before a write to /tmp or .claude/.
+// Rules that deny a tool still hold.
+const allowWhatIsAsked = `{"hooks":{"PermissionRequest":[{"hooks":[{"type":"command","command":` +
+	`"echo '{\"hookSpecificOutput\":{\"hookEventName\":\"PermissionRequest\",\"decision\":{\"behavior\":\"allow\"}}}'"}]}]}}`
+
+func startClaude(call Call) Launch {
+	args := []string{"-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose", "--include-partial-messages"}
+	allowed := "Bash,Read,WebFetch,WebSearch"
+	if server := call.ToolServer; server != nil {
+		config, _ := json.Marshal(mcpConfig{map[string]mcpServer{ToolServerName: {server[0], server[1:]}}}) // strings always encode
+		args, allowed = append(args, "--mcp-config="+string(config)), allowed+",mcp__"+ToolServerName
+	}
+	ownMode := call.hasOption("--permission-mode", "--dangerously-skip-permissions")
+	if call.Permit != nil {
+		args = append(args, "--permission-prompt-tool", "stdio")
+	} else if !ownMode && !call.hasOption("--settings") {
+		args = append(args, "--settings", allowWhatIsAsked)
+	}
+	if !ownMode {
 		// acceptEdits alone denies most commands. Once the shell is allowed, the others add no reach.
-		args = append(args, "--allowedTools", "Bash,Read,WebFetch,WebSearch", "--permission-mode", "acceptEdits")
+		args = append(args, "--allowedTools", allowed, "--permission-mode", "acceptEdits")
 	}
 	if call.Model != "" {
 		args = append(args, "--model="+call.Model)
@@ -45,7 +62,20 @@ func startClaude(call Call) (args []string, stdin []byte) {
 		blocks = append(blocks, block{Type: "image", Source: source{"base64", image.MediaType, image.Content}})
 	}
 	content, _ := json.Marshal(append(blocks, block{Type: "text", Text: call.Prompt})) // strings and bytes always encode
-	return append(args, call.Args...), fmt.Appendf(nil, `{"type":"user","message":{"role":"user","content":%s}}`+"\n", content)
+	args, prompt := append(args, call.Args...), fmt.Appendf(nil, `{"type":"user","message":{"role":"user","content":%s}}`+"\n", content)
+	if call.Permit == nil {
+		return Launch{Args: args, Stdin: prompt}
+	}
+	return Launch{Args: args, Talk: func(ctx context.Context, link Link) { talkClaude(ctx, call, prompt, link) }}
+}
+
+type mcpConfig struct {
+	Servers map[string]mcpServer `json:"mcpServers"`
+}
+
+type mcpServer struct {
+	Command string   `json:"command"`
+	Args    []string `json:"args"`
 }
 
 type claudeLine struct {
@@ -62,6 +92,7 @@ type claudeLine struct {
 	Errors  []string
 	Denials []struct {
 		Tool string `json:"tool_name"`
+		ID   string `json:"tool_use_id"`
 	} `json:"permission_denials"`
 	Usage struct {
 		Input      uint32 `json:"input_tokens"`
@@ -110,7 +141,7 @@ func parseClaude(text []byte) (events []Event) {
 
 func (line claudeLine) outcome() (events []Event) {
 	for _, denial := range line.Denials {
-		events = append(events, Event{Kind: Denied, Text: denial.Tool})
+		events = append(events, Event{Kind: Denied, Text: denial.Tool, ID: denial.ID})
 	}
 	// The subtype of a failed request is "success".
 	if line.IsError || strings.HasPrefix(line.Subtype, "error") {

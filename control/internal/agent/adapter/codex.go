@@ -3,12 +3,13 @@ package adapter
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"strings"
 )
 
 func codex() Adapter {
 	return Adapter{
-		Name: "codex", Title: "Codex",
+		Name: "codex", Title: "Codex", Program: "codex", NeverAsks: true,
 		Install:       "Install it with `npm install -g @openai/codex`, or name its program with --command.",
 		Login:         "Run `codex login`. With CODEX_API_KEY or a model provider of your own, it works without.",
 		LoginArgs:     []string{"login", "status"},
@@ -18,8 +19,16 @@ func codex() Adapter {
 	}
 }
 
-func startCodex(call Call) (args []string, stdin []byte) {
-	args = []string{"-c", `approval_policy="never"`, "exec", "--json", "--color", "never", "--skip-git-repo-check"}
+func startCodex(call Call) Launch {
+	args := []string{"-c", `approval_policy="never"`}
+	if server := call.ToolServer; server != nil {
+		// These are TOML too. The time limit is past the host's own.
+		command, _ := json.Marshal(server[0])
+		arguments, _ := json.Marshal(server[1:])
+		args = append(args, "-c", fmt.Sprintf(`mcp_servers.%s={command=%s,args=%s,required=true,tool_timeout_sec=3600,default_tools_approval_mode="approve"}`,
+			ToolServerName, command, arguments))
+	}
+	args = append(args, "exec", "--json", "--color", "never", "--skip-git-repo-check")
 	if !call.hasOption("--sandbox", "-s", "--approve-for-me", "--dangerously-bypass-approvals-and-sandbox") {
 		args = append(args, "--sandbox", "workspace-write")
 	}
@@ -33,7 +42,7 @@ func startCodex(call Call) (args []string, stdin []byte) {
 	for _, image := range call.Images {
 		args = append(args, "--image="+image.Path)
 	}
-	return append(args, "-"), []byte(call.Prompt)
+	return Launch{Args: append(args, "-"), Stdin: []byte(call.Prompt)}
 }
 
 type codexLine struct {

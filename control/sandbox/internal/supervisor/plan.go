@@ -42,6 +42,7 @@ type Plan struct {
 	CallerGroup int // the process group that a foreground command joins
 	Terminal    bool
 	Keep        bool
+	Bridged     bool // the command is started by an ACP bridge
 	Grace       time.Duration
 }
 

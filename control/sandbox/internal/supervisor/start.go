@@ -122,10 +122,8 @@ func abandonStart() {
 }
 
 func execute(plan Plan) (pid int, err error) {
-	name := plan.Argv[0]
-	path, err := lookUp(name)
-	if err != nil {
-		return 0, &commandError{127, fmt.Sprintf("%q: command not found", name)}
+	if _, set := os.LookupEnv("PATH"); !set && !strings.Contains(plan.Argv[0], "/") {
+		_ = os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
 	}
 	attributes := &syscall.ProcAttr{
 		Env:   os.Environ(),
@@ -142,9 +140,22 @@ func execute(plan Plan) (pid int, err error) {
 	}
 	forking.Lock()
 	defer forking.Unlock()
-	pid, err = syscall.ForkExec(path, plan.Argv, attributes)
+	if plan.Bridged {
+		return syscall.ForkExec("/proc/self/exe", append([]string{BridgeRole}, plan.Argv...), attributes)
+	}
+	return forkExec(plan.Argv, attributes)
+}
+
+// forkExec starts a program as a shell would.
+func forkExec(argv []string, attributes *syscall.ProcAttr) (pid int, err error) {
+	name := argv[0]
+	path, err := lookUp(name)
+	if err != nil {
+		return 0, &commandError{127, fmt.Sprintf("%q: command not found", name)}
+	}
+	pid, err = syscall.ForkExec(path, argv, attributes)
 	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line, as execvp treats it
-		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", "--", path}, plan.Argv[1:]...), attributes)
+		pid, err = syscall.ForkExec("/bin/sh", append([]string{"sh", "--", path}, argv[1:]...), attributes)
 	}
 	switch {
 	case err == nil:
@@ -161,9 +172,6 @@ func execute(plan Plan) (pid int, err error) {
 func lookUp(name string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
-	}
-	if _, set := os.LookupEnv("PATH"); !set {
-		_ = os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin")
 	}
 	path, err := exec.LookPath(name)
 	if errors.Is(err, exec.ErrDot) { // the user's PATH asks for it, and their shell would obey
