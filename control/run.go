@@ -37,6 +37,8 @@ type Run struct {
 	HiddenDirs List[Path] `json:"hidden_dirs"`
 	// ReadOnlyDirs are git directories of the workspace that lie outside it, and so are not staged.
 	ReadOnlyDirs List[Path] `json:"read_only_dirs"`
+	// Roots are the session's other roots. Only a sandbox with a Policy puts them in place.
+	Roots List[Root] `json:"roots,omitempty"`
 	// OtherRuns counts the other runs in the session.
 	OtherRuns int `json:"other_runs"`
 	// Checkpoint restores the session to what it was before the run.

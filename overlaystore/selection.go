@@ -35,6 +35,9 @@ func checkPaths(paths []string) error {
 // checkKnown refuses a path that names nothing, so that a typing error is not an empty result.
 func (sv *survey) checkKnown(paths []string, others ...*survey) error {
 	for _, path := range paths {
+		if _, _, inRoot := RootOf(sv.session.Roots(), path); relpath.Outside(path) && !inRoot {
+			return newError(ErrInvalid, "", "%q is outside the workspace, and in no other root of the session", path)
+		}
 		_, err := sv.session.view.Lstat(path)
 		if err != nil && !slices.ContainsFunc(append(others, sv), func(known *survey) bool {
 			return known.ByReal[path] != nil || len(known.Below(path)) > 0

@@ -58,14 +58,14 @@ func (a *app) showNotices(ctx context.Context, t *target) error {
 	return err
 }
 
-// paths turns PATH arguments into paths relative to the workspace. Those outside it become absolute,
-// and the daemon says whether the session has them.
+// paths turns PATH arguments into paths relative to the workspace. Of one outside it,
+// the daemon says whether the session has it.
 func (t *target) paths(arguments []string) ([]control.Path, error) {
 	var paths []control.Path
 	for _, argument := range arguments {
 		path, err := t.place.Relative(argument)
 		if elsewhere, found := t.outside(argument, err != nil); found {
-			path, err = elsewhere, nil
+			path, err = filepath.Rel(t.place.Root, elsewhere)
 		}
 		if err != nil {
 			return nil, err

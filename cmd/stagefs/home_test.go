@@ -115,3 +115,25 @@ func TestAnAgentsOwnFileReachesTheRealHome(t *testing.T) {
 	wantEqual(t, "the real file, and the agent's", p.sh(`cat ~/.claude.json`)+p.staged(`cat read`), "91\n91\n")
 	wantEqual(t, "the other command's", p.stagedWith("--confine", `cat ~/.claude.json`), "planted\n")
 }
+
+func TestMountsBelowAStagedHomeFollowWhatTheyAreIn(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir ~/.ssh ~/open; echo made-up > f; stagefs -s a mount ~/.ssh/view; stagefs -s b mount ~/open/view`)
+	wantEqual(t, "in a hidden directory", p.stagedWith("--hide-secrets --allow "+p.home+"/open", `ls -A ~/.ssh; touch ~/open/view/made`), "")
+	wantEqual(t, "in an allowed one", p.sh(`ls ~/open/view | xargs`), "f made\n")
+}
+
+// The kernel drops a mount if it is told to forget a name above it.
+func TestAProjectInTheHomeStaysInPlaceThroughChangesAroundIt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir -p ~/src/project ~/.ssh; echo made-up > ~/.ssh/id_rsa`)
+	p.real = p.home + "/src/project"
+	p.sh(`stagefs run --confine --hide-secrets -- bash -ec 'echo one | tee ~/src/note ~/src/other; chmod 750 ~/src; touch up
+			until test -e go; do sleep 0.02; done; echo new > ~/src/project/f; ls -A ~/.ssh > ~/src/project/keys' & run=$!
+		until stagefs status | grep -q up; do sleep 0.02; done
+		stagefs commit ~/src/note; stagefs undo; stagefs discard ~/src; stagefs undo; stagefs discard ~
+		touch ~/src/mine ~/.ssh/more; chmod 755 ~/src ~/.ssh .; stagefs run --home -- touch go; wait $run`)
+	wantEqual(t, "what the run went on to do", p.staged(`cat f keys`), "new\n")
+}

@@ -207,3 +207,14 @@ func TestAKilledCommitLeavesAllRootsOldOrAllNew(t *testing.T) {
 		})
 	}
 }
+
+func TestARootThatGoesKeepsItsChanges(t *testing.T) {
+	t.Parallel()
+	p := newSiblings(t)
+	p.stagedWith("--also ../client", `echo new > f; cd ../client; echo new > g; stagefs diff --name-only g | grep -x ../client/g`)
+	p.sh(`mv ../client ../away`)
+	wantEqual(t, "a run meanwhile", p.staged(`cat f; ls -d ../client 2> /dev/null || true`), "new\n")
+	wantContains(t, p.shExit(1, `stagefs commit`).stderr, "../client", "all is still staged")
+	p.sh(`stagefs daemon stop; mv ../away ../client; yes | stagefs commit -p ../client/g || test $? = 141`)
+	wantEqual(t, "the real trees", p.sh(`cat f ../client/g`), "old\nnew\n")
+}

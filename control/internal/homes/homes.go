@@ -8,6 +8,7 @@
 //	homes/HASH/dir    the path of the home
 //	homes/HASH/store  its overlaystore
 //	homes/pairs.json
+//	homes/landing.json  during a commit to both
 package homes
 
 import (
@@ -52,7 +53,7 @@ type Home struct {
 // despite an error: a home that has gone must not stand between people and their projects.
 func Open(ctx context.Context, config Config) (*Keeper, error) {
 	k := &Keeper{config: config}
-	failure := k.load(filepath.Join(k.stateDir(), "pairs.json"))
+	failure := k.load(k.stateDir())
 	entries, _ := os.ReadDir(k.stateDir())
 	for _, entry := range entries {
 		dir, err := os.ReadFile(filepath.Join(k.stateDir(), entry.Name(), "dir"))

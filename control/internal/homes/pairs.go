@@ -1,10 +1,8 @@
 package homes
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,12 +15,8 @@ import (
 // Pairs notes which entries of a project's history and of its home's came from one command.
 type Pairs struct {
 	mu    sync.Mutex // held through each such command; guards the rest
-	path  string
-	noted struct {
-		Pairs []pair
-		// Landing has the last entries before a commit to both, for as long as that is under way.
-		Landing *pair
-	}
+	dir   string
+	noted []pair
 }
 
 type pair struct {
@@ -30,12 +24,14 @@ type pair struct {
 	Project, Home uint64
 }
 
+const pairsName = "pairs.json"
+
 // maxPairs is far more than anybody takes back, one undo after another.
 const maxPairs = 1000
 
-func (p *Pairs) load(path string) error {
-	p.path = path
-	data, err := os.ReadFile(path)
+func (p *Pairs) load(dir string) error {
+	p.dir = dir
+	data, err := os.ReadFile(filepath.Join(dir, pairsName))
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -49,7 +45,7 @@ func (p *Pairs) save() error {
 	if err != nil {
 		return err
 	}
-	return writeDurably(p.path, data)
+	return writeDurably(filepath.Join(p.dir, pairsName), data)
 }
 
 func writeDurably(path string, data []byte) error {
@@ -67,7 +63,11 @@ func writeDurably(path string, data []byte) error {
 	if err := os.Rename(draft.Name(), path); err != nil {
 		return err
 	}
-	dir, err := os.Open(filepath.Dir(path))
+	return syncDir(filepath.Dir(path))
+}
+
+func syncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}
@@ -77,8 +77,8 @@ func writeDurably(path string, data []byte) error {
 func (p *Pairs) forget(session string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	before := len(p.noted.Pairs)
-	if p.noted.Pairs = slices.DeleteFunc(p.noted.Pairs, func(noted pair) bool { return noted.Session == session }); len(p.noted.Pairs) == before {
+	before := len(p.noted)
+	if p.noted = slices.DeleteFunc(p.noted, func(noted pair) bool { return noted.Session == session }); len(p.noted) == before {
 		return nil
 	}
 	return p.save()
@@ -98,11 +98,12 @@ func lastOf(project *overlaystore.Session, home *Staged) pair {
 	return pair{project.Name(), lastOperation(project).ID, lastOperation(home.Session).ID}
 }
 
-// noteIfBoth pairs the last entries, if both are new, and reports whether there is something to save.
+// noteIfBoth pairs the last entries, if both are new.
 func (p *Pairs) noteIfBoth(before, after pair) bool {
 	both := after.Project > before.Project && after.Home > before.Home
 	if both {
-		p.noted.Pairs = append(p.noted.Pairs[max(0, len(p.noted.Pairs)-maxPairs):], after)
+		p.noted = append(p.noted[max(0, len(p.noted)-maxPairs):], after)
+		_ = p.save() // on a full disk the command must still work; after a restart it then takes two undos
 	}
 	return both
 }
@@ -113,83 +114,15 @@ func (p *Pairs) Together(project *overlaystore.Session, home *Staged, command fu
 	err := command()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.noteIfBoth(before, lastOf(project, home)) {
-		_ = p.save() // on a full disk a discard must still work; it then takes two undos
-	}
+	p.noteIfBoth(before, lastOf(project, home))
 	return err
-}
-
-// CommitBoth commits to the project and then to the home. If the second fails, or the process dies
-// before it has landed, the first is undone. The project's half calls begin when it is about to write.
-func (p *Pairs) CommitBoth(ctx context.Context, project *overlaystore.Session, home *Staged, inProject func(begin func() error) error, inHome func() error) error {
-	var before *pair
-	err := inProject(func() error {
-		if before == nil {
-			p.mu.Lock()
-		}
-		before = new(lastOf(project, home))
-		p.noted.Landing = before
-		return p.save()
-	})
-	if before == nil {
-		return err
-	}
-	defer p.mu.Unlock()
-	if err != nil {
-		p.noted.Landing = nil
-		_ = p.save() // what is left there names no commit
-		return err
-	}
-	if err = inHome(); err == nil {
-		p.noteIfBoth(*before, lastOf(project, home))
-		p.noted.Landing = nil
-		return p.save()
-	}
-	_, undoing := p.settle(context.WithoutCancel(ctx), project, home)
-	return errors.Join(undoing, err)
-}
-
-// settle ends the commit that Landing notes: it stands if both halves do.
-func (p *Pairs) settle(ctx context.Context, project *overlaystore.Session, home *Staged) (takenBack bool, err error) {
-	before, after := *p.noted.Landing, lastOf(project, home)
-	if !p.noteIfBoth(before, after) && after.Project > before.Project && lastOperation(project).Kind == "commit" {
-		if _, err = project.Undo(ctx); err != nil {
-			err = fmt.Errorf("a commit has landed in the project but not in the home, and cannot be taken back: %w", err)
-		}
-		takenBack = err == nil
-	}
-	p.noted.Landing = nil
-	return takenBack, errors.Join(err, p.save())
-}
-
-// Recover ends a commit to both that the last daemon left half done. It returns what the owner must know.
-func (k *Keeper) Recover(ctx context.Context, store *overlaystore.Store) (notice string) {
-	k.Pairs.mu.Lock()
-	defer k.Pairs.mu.Unlock()
-	if k.noted.Landing == nil {
-		return ""
-	}
-	project, err := store.Session(k.noted.Landing.Session)
-	home, _ := k.Of(k.noted.Landing.Session)
-	if err != nil || home == nil {
-		k.noted.Landing = nil
-		_ = k.save() // the next daemon finds no such session either
-		return ""
-	}
-	switch takenBack, err := k.settle(ctx, project, home); {
-	case err != nil:
-		return err.Error()
-	case takenBack:
-		return "An interrupted commit had not reached the home, and was taken back."
-	}
-	return ""
 }
 
 // ToUndo says where the last command of a session has acted.
 func (p *Pairs) ToUndo(project *overlaystore.Session, home *Staged) (inProject, inHome bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if slices.Contains(p.noted.Pairs, lastOf(project, home)) {
+	if slices.Contains(p.noted, lastOf(project, home)) {
 		return true, true
 	}
 	when := func(session *overlaystore.Session) time.Time { return lastOperation(session).Time }

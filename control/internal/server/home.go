@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 
 	"stagefs/control"
 	"stagefs/control/internal/homes"
@@ -13,17 +14,17 @@ import (
 )
 
 // homeOf returns what a session has staged in the home; nil if nothing, and on a run's socket, which
-// must not read there what its run hides.
-func (c *conn) homeOf(session *overlaystore.Session) (*homes.Staged, error) {
+// must not read there what its run hides. One that is damaged must not stop work in the project: fsck tells of it.
+func (c *conn) homeOf(session *overlaystore.Session) *homes.Staged {
 	if c.restricted() {
-		return nil, nil
+		return nil
 	}
-	home, err := c.homes.Of(session.Name())
+	home, _ := c.homes.Of(session.Name())
 	if home != nil {
 		_, absent := session.Tree().Lstat("~")
 		home.Spelt = absent == nil
 	}
-	return home, err
+	return home
 }
 
 // homeShare is the part of a call that is about the home.
@@ -46,16 +47,21 @@ func (h homeShare) isRoot(dir control.Path) bool {
 }
 
 // takeHomeShare takes what lies in the home out of a call's paths and choices, which may be nil.
-func (c *conn) takeHomeShare(requested string, paths *[]control.Path, choices *[]control.Choice) (share homeShare, err error) {
-	session, err := c.sessionToRead(requested)
+func (c *conn) takeHomeShare(requested string, paths *[]control.Path, choices *[]control.Choice) (share homeShare, _ error) {
+	session, _ := c.sessionToRead(requested)
 	if session == nil {
 		return share, nil // the call reports it in its turn
 	}
-	if share.Staged, err = c.homeOf(session); share.Staged == nil {
-		return share, err
+	if share.Staged = c.homeOf(session); share.Staged == nil {
+		return share, nil
 	}
 	inHome := func(named control.Path) (string, bool) {
 		name := path.Clean(string(named))
+		if _, _, elsewhere := overlaystore.RootOf(session.Roots(), name); elsewhere {
+			return "", false
+		} else if name == ".." || strings.HasPrefix(name, "../") {
+			name = c.absolute(named)
+		}
 		if _, elsewhere := inRoot(append(session.Roots(), overlaystore.Root{Dir: c.workspace.Root}), name); elsewhere {
 			return "", false
 		}
@@ -90,13 +96,18 @@ func (c *conn) homeSelection(ctx context.Context, share homeShare, makePart part
 }
 
 func (c *conn) homeChanges(ctx context.Context, session *overlaystore.Session, all bool) (*control.HomeChanges, error) {
-	home, err := c.homeOf(session)
+	home := c.homeOf(session)
 	if home == nil {
-		return nil, err
+		return nil, nil
 	}
 	status, err := home.Status(ctx, all)
+	if err != nil && ctx.Err() == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.notices = append(c.notices, "what is staged in the home cannot be listed: "+err.Error())
+	}
 	if len(status.Changes) == 0 {
-		return nil, home.Explain(err)
+		return nil, ctx.Err()
 	}
 	return &control.HomeChanges{Dir: control.Path(home.Home.Dir), Changes: convert(status.Changes, func(change overlaystore.Change) control.Change {
 		if change.Path, change.Ignored, change.Guarded = home.Shown(change.Path), false, true; change.OldPath != "" {
@@ -239,10 +250,8 @@ func (c *conn) discardWithHome(ctx context.Context, params control.DiscardParams
 
 // syncWithHome adds the home's half to a sync.
 func (c *conn) syncWithHome(ctx context.Context, session *overlaystore.Session, inProject func() (control.SyncResult, error)) (result control.SyncResult, err error) {
-	home, err := c.homeOf(session)
-	if err != nil {
-		return result, err
-	} else if home == nil {
+	home := c.homeOf(session)
+	if home == nil {
 		return inProject()
 	}
 	err = c.homes.Together(session, home, func() (err error) {
@@ -263,10 +272,8 @@ func (c *conn) syncWithHome(ctx context.Context, session *overlaystore.Session, 
 
 // undoWithHome takes back the last command, wherever it has acted.
 func (c *conn) undoWithHome(ctx context.Context, session *overlaystore.Session, inProject func() (control.UndoResult, error)) (result control.UndoResult, err error) {
-	home, err := c.homeOf(session)
-	if err != nil {
-		return result, err
-	} else if home == nil {
+	home := c.homeOf(session)
+	if home == nil {
 		return inProject()
 	}
 	actedInProject, actedInHome := c.homes.ToUndo(session, home)

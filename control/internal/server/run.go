@@ -133,7 +133,7 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 	r.releaseCheckpoint = session.Spare(before.ID)
 	result := control.Run{
 		Session: session.Name(), Workspace: control.Path(s.workspace.Root), Mount: control.Path(r.lease.Dir),
-		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(unstaged),
+		Socket: control.Path(s.ownerSocket()), ReadOnlyDirs: wirePaths(unstaged), Roots: enforced.Roots,
 		OtherRuns: r.lease.Others, Checkpoint: before.ID, Owner: params.Owner, Policy: bounds, Network: r.traffic(),
 	}
 	if !params.Owner {

@@ -8,8 +8,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/moby/sys/mountinfo"
 
 	"stagefs/control"
 )
@@ -57,7 +60,7 @@ func (p Place) inRun(socket string) (Place, error) {
 	if mount := os.Getenv("STAGEFS_MOUNT"); mount != "" && Contains(mount, p.Dir) {
 		p.Top = mount
 	}
-	if Contains(p.Top, p.Dir) {
+	if Contains(p.Top, p.Dir) || inOtherRoot(p.Dir) {
 		return p, nil
 	}
 	// A command that was meant for another project must not act on this one.
@@ -68,6 +71,12 @@ func (p Place) inRun(socket string) (Place, error) {
 			"Leave this run or stagefs shell first.")
 	}
 	return p, nil
+}
+
+// inOtherRoot reports whether a run has dir staged beside its project. Such a root is a part of a view.
+func inOtherRoot(dir string) bool {
+	views, _ := Views()
+	return slices.ContainsFunc(views, func(view *mountinfo.Info) bool { return view.Root != "/" && Contains(view.Mountpoint, dir) })
 }
 
 // projectAround returns the git top level around dir, else the nearest known workspace, else "".

@@ -32,6 +32,9 @@ func (v *View) changeableDir(id uint64, name string) (*node, error) {
 	if _, isDoor := v.behindDoor(d, name); isDoor || name == relpath.Up {
 		return nil, unix.EBUSY
 	}
+	if v.isFenced(d) {
+		return nil, unix.EROFS
+	}
 	return d, nil
 }
 

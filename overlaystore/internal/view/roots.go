@@ -86,6 +86,13 @@ func (v *View) anchored(n *node) bool {
 	return ok && anchors.Anchored(n.Origin)
 }
 
+// isFenced reports whether a directory only stands in for one that is mounted on it. If that mount were
+// ever lost, what a program wrote here would seem to be in the project, and never reach it.
+func (v *View) isFenced(d *node) bool {
+	fenced, ok := v.Real.(lower.Fenced)
+	return ok && fenced.Fenced()[d.Origin]
+}
+
 // checkSameRoot refuses a rename or a link between two roots, which may be on different filesystems.
 func (v *View) checkSameRoot(a, b *node) error {
 	roots := v.roots()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
@@ -40,12 +41,13 @@ func (m *model) edit() tea.Cmd {
 			return failed(err)
 		}
 		// A link could lead out of the session.
-		mount, err := filepath.EvalSymlinks(string(run.Mount))
+		top, below := inView(run, string(change.Path))
+		mount, err := filepath.EvalSymlinks(top)
 		if err != nil {
 			return ended(err)
 		}
-		file := filepath.Join(mount, string(change.Path))
-		if resolved, _ := filepath.EvalSymlinks(file); resolved != file || !isRegular(file) {
+		file := filepath.Join(mount, below)
+		if resolved, _ := filepath.EvalSymlinks(file); !filepath.IsLocal(below) || resolved != file || !isRegular(file) {
 			return ended(fmt.Errorf("%s is not a regular file in the session", change.Path.Display()))
 		}
 		opened = time.Now()
@@ -57,6 +59,16 @@ func (m *model) edit() tea.Cmd {
 			return ended(err)
 		})()
 	}
+}
+
+// inView returns where a run has the root of a path, and the path in that.
+func inView(run control.Run, path string) (top, below string) {
+	for _, root := range run.Roots {
+		if below, inside := strings.CutPrefix(path, string(root.Path)+"/"); inside {
+			return string(root.View), below
+		}
+	}
+	return string(run.Mount), path
 }
 
 func isRegular(file string) bool {

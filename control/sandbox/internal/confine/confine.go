@@ -44,9 +44,7 @@ func (b Bounds) Arrange(layout *mounts.Layout) error {
 			layout.Hide(path)
 		}
 	}
-	if err := b.stageHome(layout); err != nil {
-		return err
-	}
+	b.stageHome(layout)
 	if b.Confine || b.Home != nil {
 		if err := b.open(layout); err != nil {
 			return err
@@ -54,7 +52,7 @@ func (b Bounds) Arrange(layout *mounts.Layout) error {
 	}
 	b.conceal(layout)
 	layout.OwnSSHConfig(b.isCovered)
-	return nil
+	return b.showNative(layout)
 }
 
 // conceal hides the policy's paths outside the project.

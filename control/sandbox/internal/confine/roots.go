@@ -15,31 +15,38 @@ func (b Bounds) isStaged(path string) bool {
 	return within(b.Workspace, path) || slices.ContainsFunc(b.Roots, func(root control.Root) bool { return within(string(root.Dir), path) })
 }
 
-// stageHome puts the home's view in its place, and on top of that what stays native and read-only.
-func (b Bounds) stageHome(layout *mounts.Layout) error {
+// stageHome puts the home's view in its place.
+func (b Bounds) stageHome(layout *mounts.Layout) {
+	if b.Home == nil {
+		return
+	}
+	layout.Bind(string(b.Home.View), string(b.Home.Dir))
+	for _, dir := range b.Home.Fenced {
+		// The owner's shell keeps the store and the sockets. For any other command they are hidden on top.
+		if within(string(b.Home.Dir), string(dir)) && b.Owner && !b.isStaged(string(dir)) {
+			layout.Keep(string(dir))
+		}
+	}
+}
+
+// showNative puts the toolchains and the other mounts on top of a staged home, read-only. It comes
+// last, and leaves out what lies in a place that is hidden or writable.
+func (b Bounds) showNative(layout *mounts.Layout) error {
 	if b.Home == nil {
 		return nil
 	}
 	home := string(b.Home.Dir)
-	layout.Bind(string(b.Home.View), home)
-	for _, dir := range b.Home.Fenced {
-		// The owner's shell keeps the store and the sockets. For any other command they are hidden on top.
-		if within(home, string(dir)) && b.Owner && !b.isStaged(string(dir)) {
-			layout.Keep(string(dir))
-		}
-	}
 	below, err := mountinfo.GetMounts(mountinfo.PrefixFilter(home))
 	native := slices.Clone(b.Home.Toolchains)
 	for _, mount := range below {
 		native = append(native, control.Path(mount.Mountpoint))
 	}
 	slices.Sort(native)
-	covered := slices.Clone(b.Home.Fenced)
-	for _, path := range native {
-		isBelow := func(dir control.Path) bool { return within(string(dir), string(path)) }
-		if path != b.Home.Dir && !b.isStaged(string(path)) && !slices.ContainsFunc(covered, isBelow) {
-			layout.ShowMount(string(path))
-			covered = append(covered, path)
+	for _, each := range native {
+		path := string(each)
+		isFenced := slices.ContainsFunc(b.Home.Fenced, func(dir control.Path) bool { return within(string(dir), path) })
+		if path != home && !isFenced && !b.isStaged(path) && layout.Innermost(path) == home {
+			layout.ShowMount(path)
 		}
 	}
 	return err

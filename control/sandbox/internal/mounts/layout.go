@@ -15,6 +15,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -71,6 +72,16 @@ func (l *Layout) ShowMount(path string) {
 	if tree, err := Clone(path); err == nil {
 		l.add(layer{path: path, tree: tree}, makeReadOnly(tree, ""))
 	}
+}
+
+// Innermost returns the path of the layer that decides what is at a path so far; "" if there is none.
+func (l *Layout) Innermost(path string) (innermost string) {
+	for _, each := range l.layers {
+		if strings.HasPrefix(path+"/", each.path+"/") && len(each.path) > len(innermost) {
+			innermost = each.path
+		}
+	}
+	return innermost
 }
 
 // ReadOnly shows a path, and refuses changes to all that lies below it.
