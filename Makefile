@@ -31,7 +31,7 @@ go_test := $(if $(RUN),go test,$(GOTESTSUM) --format testname --format-hide-empt
 mounting := stagefs/cmd/stagefs stagefs/control/sandbox stagefs/fusefs stagefs/fusefs/internal/device
 packages_with_tests = $(shell go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' $(PKG))
 
-.PHONY: all build install dist demo test test-quick test-agents test-new-git soak bench bench-loop bench-scale lint clean
+.PHONY: all build install dist demo test test-quick test-agents test-new-git soak fuzz bench bench-loop bench-scale lint clean
 
 all: build $(BIN)/share
 
@@ -92,6 +92,11 @@ test-new-git:
 soak:
 	STAGEFS_SOAK=1 RAPID_CHECKS=$(or $(RAPID_CHECKS),300) $(MAKE) test PKG='./overlaystore ./cmd/stagefs' RACE=1 TESTFLAGS='-v -timeout 4h' \
 		RUN='TestSoak|TestModel|TestRandomKillsLeaveAllOrNothing|TestPowerLoss'
+
+# Each fuzz target in turn; takes PKG and RUN too.
+FUZZTIME ?= 30s
+fuzz:
+	scripts/fuzz '$(FUZZTIME)' '$(value RUN)' $(PKG)
 
 # `make bench BENCHFLAGS=-h` lists the options.
 bench: build

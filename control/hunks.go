@@ -84,4 +84,14 @@ type Choice struct {
 	Hunks []int `json:"hunks,omitzero"`
 	// Mode adds the change of permissions to Hunks.
 	Mode bool `json:"mode,omitempty"`
+	// Edits are committed beside Hunks, which may then be empty but not nil. They must overlap none of
+	// those, nor each other. The session keeps its own version of the lines.
+	Edits []HunkEdit `json:"edits,omitempty"`
+}
+
+// HunkEdit is a hunk of the reviewer's own. It replaces OldCount lines of the old side, from OldLine on.
+type HunkEdit struct {
+	OldLine  int  `json:"old_line"`
+	OldCount int  `json:"old_count"`
+	Added    Text `json:"added"`
 }

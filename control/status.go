@@ -87,6 +87,8 @@ type Change struct {
 	FoldedFiles int `json:"folded_files,omitempty"`
 	// Guarded changes can run code, and are committed only when named.
 	Guarded bool `json:"guarded,omitempty"`
+	// Autorun is set if tools will run the file by themselves once it has landed, and says what it is.
+	Autorun string `json:"autorun,omitempty"`
 	// HidesNewer: an ignored change hides a real file that has changed since.
 	HidesNewer bool `json:"hides_newer,omitempty"`
 	// Version stands for both sides of the change, in a Choice.

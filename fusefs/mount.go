@@ -2,6 +2,7 @@ package fusefs
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -23,6 +24,9 @@ const (
 	devicePath = "/dev/fuse"
 	helper     = "fusermount3"
 )
+
+// LevelTrace is the level of log/slog at which mounts log each request and its reply.
+const LevelTrace = device.LevelTrace
 
 // ErrBusy is a mount that programs are still using.
 var ErrBusy = device.ErrBusy
@@ -91,14 +95,7 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		m.passing = &passing{RawFileSystem: served, view: session.View()}
 		served, fs.contested = m.passing, m.passing.isContested
 	}
-	err = m.serve(helperPath, served, &fuse.MountOptions{
-		Options:              []string{"noatime"},
-		MaxBackground:        64,
-		EnableSymlinkCaching: true,
-		// Without KILLPRIV_V2 each write costs a GETXATTR. With AUTO_INVAL_DATA it costs the page cache.
-		ExtraCapabilities:    fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT,
-		DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
-	}, detach)
+	err = m.serve(helperPath, served, stagedMountOptions(), detach)
 	if err != nil {
 		return nil, err
 	}
@@ -108,6 +105,17 @@ func New(session *overlaystore.Session, dir string, options Options) (*Mount, er
 		go m.warmer.Run(m.done)
 	}
 	return m, nil
+}
+
+func stagedMountOptions() *fuse.MountOptions {
+	return &fuse.MountOptions{
+		Options:              []string{"noatime"},
+		MaxBackground:        64,
+		EnableSymlinkCaching: true,
+		// Without KILLPRIV_V2 each write costs a GETXATTR. With AUTO_INVAL_DATA it costs the page cache.
+		ExtraCapabilities:    fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_NO_OPENDIR_SUPPORT,
+		DisabledCapabilities: fuse.CAP_PASSTHROUGH | fuse.CAP_AUTO_INVAL_DATA,
+	}
 }
 
 // worthWarming is false where the kernel would forget at once, as on NFS.
@@ -127,8 +135,8 @@ func (m *Mount) serve(helperPath string, served fuse.RawFileSystem, options *fus
 	mounted, err := device.Mount(helperPath, m.dir, flags)
 	if err != nil {
 		detach()
-		return unusable("Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.",
-			"cannot mount at %s: %v", m.dir, err)
+		remedy := cmp.Or(BarredPlace(m.dir), "Check that you can write to the directory. In a container, FUSE needs --device /dev/fuse and --cap-add SYS_ADMIN.")
+		return unusable(remedy, "cannot mount at %s: %v", m.dir, err)
 	}
 	m.mappings.Mountpoint = m.dir
 	m.device.Store(mounted)

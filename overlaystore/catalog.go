@@ -318,7 +318,10 @@ func (s *Store) Remove(ctx context.Context, name string, force bool) error {
 }
 
 func (s *Store) destroy(session *Session) error {
+	session.annotations.mu.Lock() // or one could be written after the others have gone
+	defer session.annotations.mu.Unlock()
 	var batch manifest.Batch
+	batch.DeletePrefix(keyOf(annotationPrefix, session.id))
 	batch.Delete(keyOf(sessionPrefix, session.id))
 	batch.DeletePrefix(keyOf(historyPrefix, session.id))
 	batch.DeletePrefix(steps.Keys(session.id))

@@ -20,6 +20,8 @@ type Session struct {
 	operation turn
 	memory    surveyMemory
 
+	annotations annotations
+
 	loading sync.Mutex // guards the opening of view, which then never changes
 	view    *view.View
 	// branch is nil in a live session. It is opened with view.

@@ -63,10 +63,12 @@ input. Arguments after -- go to the agent's own program.`,
 
 func (a *app) agentResumeCommand() *cobra.Command {
 	var options turnOptions
+	var sendsComments bool
 	command := &cobra.Command{
-		Use:     "resume [PROMPT] [flags] [-- ARG...]",
-		Short:   "Continue the session's last conversation, under the same gates",
-		Example: `  stagefs agent resume "also update the docs" --commit`,
+		Use:   "resume [PROMPT] [flags] [-- ARG...]",
+		Short: "Continue the session's last conversation, under the same gates",
+		Example: `  stagefs agent resume "also update the docs" --commit
+  stagefs agent resume --comments`,
 		Args: func(command *cobra.Command, args []string) error {
 			if own, _ := splitAtDash(command, args); len(own) > 1 {
 				return errors.New("resume takes one PROMPT; put it in quotes")
@@ -84,9 +86,15 @@ func (a *app) agentResumeCommand() *cobra.Command {
 			if _, err := t.Log(command.Context(), control.SessionParams{Session: params.Session}); err != nil {
 				return err
 			}
+			if sendsComments {
+				if params.Prompt, err = t.withComments(command.Context(), params.Prompt); err != nil {
+					return err
+				}
+			}
 			return a.followTurn(command.Context(), t, params, t.ResumeAgent)
 		},
 	}
+	command.Flags().BoolVar(&sendsComments, "comments", false, "send the session's open review comments, after the PROMPT if there is one")
 	options.addFlags(command)
 	return command
 }

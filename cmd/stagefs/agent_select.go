@@ -35,8 +35,19 @@ func (s *selectionFlags) note(given control.AgentSelection) error {
 	return nil
 }
 
-// placeWithLines allows for the column that compilers add.
+// placeWithLines matches PATH:LINE and PATH:LINE-LINE, and the PATH:LINE:COLUMN of compilers.
 var placeWithLines = regexp.MustCompile(`(?s)^(.+?):(\d{1,9})(?:-(\d{1,9})|:\d+)?$`)
+
+// splitLines takes the line numbers off an argument. Those that it does not have are 0.
+func splitLines(argument string) (path string, first, last int) {
+	parts := placeWithLines.FindStringSubmatch(argument)
+	if parts == nil {
+		return argument, 0, 0
+	}
+	first, _ = strconv.Atoi(parts[2])
+	last, _ = strconv.Atoi(parts[3])
+	return parts[1], first, last
+}
 
 // resolve returns the selections with their lines, and with paths relative to the workspace.
 func (s selectionFlags) resolve(t *target) ([]control.AgentSelection, error) {
@@ -49,11 +60,7 @@ func (s selectionFlags) resolve(t *target) ([]control.AgentSelection, error) {
 		if place == "" {
 			continue
 		}
-		if lines := placeWithLines.FindStringSubmatch(place); lines != nil {
-			place = lines[1]
-			s[i].StartLine, _ = strconv.Atoi(lines[2])
-			s[i].EndLine, _ = strconv.Atoi(lines[3]) // zero if there is none
-		}
+		place, s[i].StartLine, s[i].EndLine = splitLines(place)
 		path, err := t.place.Relative(place)
 		if err != nil {
 			return nil, err

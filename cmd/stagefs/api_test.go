@@ -190,12 +190,12 @@ func TestARunsSocketIsRestricted(t *testing.T) {
 	for _, method := range everything.Methods {
 		if client.call(method, `{}`).failure() != "1 -32001 rejected" && !strings.HasPrefix(method, "fs.") {
 			permitted = append(permitted, method)
-			if strings.HasPrefix(method, "session.") {
+			if strings.HasPrefix(method, "session.") || strings.HasPrefix(method, "comments.") {
 				wantEqual(t, method+" on another session", client.call(method, `{"session":"other"}`).failure(), "1 -32001 rejected")
 			}
 		}
 	}
-	wantEqual(t, "permitted", fmt.Sprint(permitted), "[cancel capabilities session.blame session.checkpoint session.diff session.input session.log session.show session.status session.steps]")
+	wantEqual(t, "permitted", fmt.Sprint(permitted), "[cancel capabilities comments.list comments.resolve session.blame session.checkpoint session.diff session.input session.log session.show session.status session.steps]")
 	wantContains(t, string(client.call("session.status", `{}`).Result), `"session":"mine"`)
 
 	owner.conn.Close()

@@ -22,7 +22,7 @@ func (a *app) daemonCommand() *cobra.Command {
 		Short:   "Start, stop and inspect the workspace's daemon",
 		Long:    "Each workspace has one daemon. Commands start it when they need it, and it exits when it is idle.",
 		Example: "  stagefs daemon status",
-	}, a.daemonStartCommand(), a.daemonStopCommand(), a.daemonStatusCommand(), daemonServeCommand())
+	}, a.daemonStartCommand(), a.daemonStopCommand(), a.daemonStatusCommand(), a.daemonLogLevelCommand(), a.daemonProfileCommand(), daemonServeCommand())
 }
 
 func (a *app) daemonStartCommand() *cobra.Command {

@@ -103,3 +103,17 @@ func TestDoctorFindsHungAndDeadMounts(t *testing.T) {
 	p.sh(strings.Split(dead["dead_mounts"], "`")[1])
 	wantEqual(t, "after the fix", p.doctor(0, doctorAfter("")...)["dead_mounts"], "ok: none ")
 }
+
+// A security policy can refuse one option, or one place.
+func TestDoctorMountsAsTheDaemonDoes(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`printf '#!/bin/sh\n[ "$1" != -o ] || echo "$2" >>%s\nexec %s "$@"\n' ~/options "$(command -v fusermount3)" >../bin/fusermount3
+		chmod +x ../bin/fusermount3; stagefs doctor || true; stagefs mount`)
+	wantEqual(t, "mounts, and kinds of them", p.sh(`grep -c noatime ~/options; sort -u ~/options | wc -l`), "2\n1\n")
+
+	const ubuntu = `printf '#!/bin/sh\necho "mount failed: Permission denied" >&2; exit 1\n' >../bin/fusermount3; chmod +x ../bin/fusermount3
+		mount -t tmpfs none /etc; mkdir /etc/apparmor.d; touch /etc/apparmor.d/fusermount3
+		mount -t tmpfs none /srv; export XDG_STATE_HOME=/srv/state XDG_RUNTIME_DIR=/srv/run; mkdir -m 700 /srv/run; chmod u+s ../bin/fusermount3`
+	wantContains(t, newProject(t).doctor(1, doctorInNamespace(ubuntu)...)["mount"], "Permission denied", "only under the home, /mnt")
+}

@@ -120,7 +120,7 @@ func TestMCPInARunOffersWhatItsSocketPermits(t *testing.T) {
 	p := newProject(t)
 	model := startToolServer(p, "stagefs", "-s", "mine", "run", "stagefs", "mcp", "--allow-commit")
 	wantEqual(t, "tools", strings.Join(model.names(), " "),
-		"blame checkpoint diff fs_delete fs_list fs_mkdir fs_move fs_patch fs_read fs_write more show status steps")
+		"blame checkpoint comments diff fs_delete fs_list fs_mkdir fs_move fs_patch fs_read fs_write more resolve_comments show status steps")
 	model.use("fs_write", `{"path":"f","content":"new"}`)
 	wantEqual(t, "changes", p.changes("-s", "mine"), "added f")
 }

@@ -3,7 +3,11 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
@@ -36,11 +40,32 @@ func (a *app) pick(
 		return !covered || !offered(change, slices.Contains(paths, change.Path))
 	})
 	dialogue := ask.Dialogue{Client: t.Client, Session: t.session, Verb: verb, Uncommitted: uncommitted, In: bufio.NewReader(os.Stdin), Out: a.stdout}
+	if verb == "commit" {
+		dialogue.Edit = func(file string) error { return t.editAsGit(file, dialogue.Out, a.stderr) }
+	}
 	if a.json {
 		dialogue.Out = a.stderr
 	}
 	dialogue.Colour = colourAuto.appliesTo(dialogue.Out)
 	return dialogue.Choose(ctx, changes)
+}
+
+// editAsGit opens a file in the editor that git would use in the workspace.
+func (t *target) editAsGit(file string, stdout, stderr io.Writer) error {
+	// Not the current directory: in a mount, git would take the editor from a session's configuration.
+	query := exec.Command("git", "var", "GIT_EDITOR")
+	query.Dir = t.place.Root
+	answer, err := query.Output()
+	if err != nil {
+		return errors.New("there is no editor; set EDITOR")
+	}
+	name := strings.TrimSpace(string(answer))
+	editor := exec.Command("/bin/sh", "-c", name+` "$@"`, name, file)
+	editor.Stdin, editor.Stdout, editor.Stderr = os.Stdin, stdout, stderr
+	if err := editor.Run(); err != nil {
+		return fmt.Errorf("the editor %q failed: %w", name, err)
+	}
+	return nil
 }
 
 func covers(path control.Path, change control.Change) bool {

@@ -59,3 +59,32 @@ func TestPatchModeAsksAgainAboutAFileThatChanged(t *testing.T) {
 	k.press("n\ny\n", "Committed 1 change")
 	p.wantWords("nineteen", "unseen nineteen")
 }
+
+func TestPatchModeCommitsAnEditedHunk(t *testing.T) {
+	t.Parallel()
+	p := twoHunks(t)
+	p.staged(`sed -i 's/^5$/five/' f`)
+	p.setenv("GIT_EDITOR", "vim -N -u NONE -n -i NONE")
+	s := startOnScreen(p, "80", "24", "stagefs commit -p")
+	s.press("", "s,e,p,?]")
+	s.press("s Enter e Enter", "hunk.diff")
+	s.press(":%s/3$/bad/ Enter :wq Enter", "does not apply", "Edit it again")
+	s.press("y Enter", "hunk.diff", "bad")
+	s.press(":%s/bad/3/|%s/two/edited/ Enter", "+edited")
+	s.press(":wq Enter", "(2/3)")
+	s.press("y Enter n Enter", "Committed 1 change", "exit status 0")
+	p.wantWords("edited five", "two five nineteen")
+	wantContains(t, p.sh(`stagefs diff`), "-edited\n+two\n")
+
+	p.setenv("GIT_EDITOR", "false")
+	wantContains(t, p.sh(`printf 'e\nq\n' | stagefs commit -p`), `the editor "false" failed`, "Nothing to commit")
+	wantLacks(t, p.sh(`echo q | stagefs discard -p`), ",e,")
+}
+
+func TestPatchModeEditsInABranchSession(t *testing.T) {
+	p := newBranchProject(t)
+	p.sh(`stagefs run --from main -- sh -c 'echo mine >>f'`)
+	p.sh(`echo e | GIT_EDITOR='sed -i s/mine/edited/' stagefs commit -p -m Edit`)
+	wantEqual(t, "the branch", p.sh(`git show default:f | tail -1`), "edited\n")
+	wantEqual(t, "the view", p.staged(`tail -1 f`), "mine\n")
+}

@@ -9,7 +9,7 @@ import (
 
 // TestTerminalSessionsInTheManual runs each command that a page shows, and wants the output shown.
 func TestTerminalSessionsInTheManual(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/sessions.md"} {
+	for _, page := range []string{"README.md", "docs/sessions.md", "docs/comments.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
 			text, err := os.ReadFile(checkoutPath(page))

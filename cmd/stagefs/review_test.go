@@ -6,15 +6,22 @@ import (
 	"time"
 )
 
-// screen is `stagefs review` in an 80x24 terminal, which tmux emulates.
+// screen is `stagefs review` in a terminal, which tmux emulates.
 type screen struct{ *project }
 
 func startReview(p *project) screen {
 	p.t.Helper()
+	return startOnScreen(p, "80", "24", "stagefs review")
+}
+
+// startOnScreen starts the command again whenever Enter is pressed after it has ended.
+func startOnScreen(p *project, columns, rows, command string) screen {
+	p.t.Helper()
 	s := screen{p}
 	p.stagefs("daemon", "start")
 	p.setenv("LC_ALL", "C.UTF-8")
-	s.tmux("-f", "/dev/null", "new-session", "-d", "-x", "80", "-y", "24", `stagefs review; echo "exit status $?"; exec cat`)
+	s.tmux("-f", "/dev/null", "new-session", "-d", "-x", columns, "-y", rows,
+		`while `+command+`; echo "exit status $?"; read -r line; do clear; done`)
 	p.t.Cleanup(func() { s.tmux("kill-server") })
 	return s
 }
@@ -53,7 +60,7 @@ func TestReviewTakesOneOfTwoHunks(t *testing.T) {
 	s.press("Enter s a", "2 of 2 ✓ accepted", "not 1 of 2 ✓")
 	s.press("c", "Commit 1 and discard 0?", "f  (in part)")
 	p.wantWords("", "two nineteen")
-	s.press("y", "1 of 1", "+ two", "not nineteen")
+	s.press("y", "1 of 1", "+ two", "not + nineteen")
 	s.press("q", "Committed 1 change", "exit status 0")
 	wantEqual(t, "the real file", p.sh(`cat f`), p.sh(`seq 18; echo nineteen; echo 20`))
 	wantEqual(t, "still staged", p.sh(`stagefs diff | grep '^[-+][^-+]'`), "-2\n+two\n")
@@ -126,12 +133,12 @@ func TestReviewEditsSwitchesAndCompares(t *testing.T) {
 	s.press("a", "only for reading")
 	s.press("C", "+ two")
 	s.press("a S", "Switch to a session", "other")
-	s.press("j Enter", "Switch without applying")
-	s.press("y", "A long", "+ 1", "not accepted")
+	s.press("j Enter", "A long", "+ 1", "not accepted")
 	s.press("Tab / 5 7 Enter", "+ 57")
 	s.press("n", "+ 157")
-	s.press("a q", "Quit without applying")
-	s.press("y", "exit status 0")
+	s.press("S", "Switch to a session")
+	s.press("k Enter", "+ two", "✓ 1 accepted")
+	s.press("q", "Kept your marks on 1 change", "exit status 0")
 	p.wantWords("", "two edited nineteen")
 }
 

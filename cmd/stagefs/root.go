@@ -36,6 +36,8 @@ func (a *app) commands() []*cobra.Command {
 		a.diffCommand(),
 		a.compareCommand(),
 		a.reviewCommand(),
+		a.commentCommand(),
+		a.commentsCommand(),
 		a.commitCommand(),
 		a.discardCommand(),
 		a.syncCommand(),

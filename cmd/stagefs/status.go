@@ -82,6 +82,7 @@ func describeStatus(p *page, status control.Status) {
 		p.linef("Session %s: no changes", status.Session)
 	}
 	describeChanges(p, "", plain)
+	describeAutoruns(p, status.Changes)
 	if status.Branch != nil {
 		describeChanges(p, "Git's hooks and configuration; they stay in the session:", guarded)
 		describeChanges(p, "Ignored by git; they stay in the session:", ignored)
@@ -140,6 +141,20 @@ func describeHome(p *page, home *control.HomeChanges, all bool) {
 	}
 	if added != nil {
 		p.linef("In the home, %s: %s", count(files, "new file"), listSome(added))
+	}
+}
+
+// describeAutoruns leaves out the guarded changes, which have a heading that says as much.
+func describeAutoruns(p *page, changes []control.Change) {
+	var autoruns []control.PathReason
+	for _, change := range changes {
+		if change.Autorun != "" && !change.Guarded {
+			autoruns = append(autoruns, control.PathReason{Path: change.Path, Reason: change.Autorun})
+		}
+	}
+	if autoruns != nil {
+		p.linef("Will run by themselves once landed; read them first:")
+		p.reasons(autoruns)
 	}
 }
 

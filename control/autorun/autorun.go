@@ -14,7 +14,7 @@ import (
 
 // Rule says how a file comes to run.
 type Rule struct {
-	// Reason completes "this file is ...".
+	// Reason says what the file is, in a few words.
 	Reason string
 	// OnOpen is set if an editor, or the git that it starts, acts on it when the project is opened.
 	OnOpen bool
@@ -23,22 +23,22 @@ type Rule struct {
 }
 
 var rules = []Rule{
-	{"run by git", true, `.git/config .git/config.worktree .git/commondir .git/hooks .git/modules/*/config .git/modules/*/hooks
+	{"git's hooks or configuration", true, `.git/config .git/config.worktree .git/commondir .git/hooks .git/modules/*/config .git/modules/*/hooks
 		.git/worktrees/*/config.worktree .git/worktrees/*/commondir .git/info/attributes .gitconfig .config/git`},
-	{"run by git's hooks", true, `.githooks .husky .pre-commit-config.yaml lefthook.y*ml .lefthook.y*ml lefthook-local.y*ml .lefthook`},
-	{"run by editors", true, `.vscode/tasks.json .vscode/settings.json .vscode/launch.json *.code-workspace .devcontainer .devcontainer.json
+	{"git hooks", true, `.githooks .husky .pre-commit-config.yaml lefthook.y*ml .lefthook.y*ml lefthook-local.y*ml .lefthook`},
+	{"an editor's tasks or settings", true, `.vscode/tasks.json .vscode/settings.json .vscode/launch.json *.code-workspace .devcontainer .devcontainer.json
 		.idea/*.xml .idea/runConfigurations .zed/tasks.json .zed/settings.json .zed/debug.json *.sublime-project .helix
 		.exrc .nvim.lua .nvimrc .vimrc .lvimrc .lazy.lua .dir-locals.el .dir-locals-2.el`},
 	{"MCP servers that editors start", true, `.vscode/mcp.json .cursor/mcp.json .roo/mcp.json .kiro/settings/mcp.json`},
 	{"MCP servers that agents start", false, `.mcp.json .amazonq/mcp.json`},
-	{"run by editors' agents", true, `.cursor/hooks.json .cursor/environment.json .windsurf/hooks.json`},
+	{"hooks of an editor's agent", true, `.cursor/hooks.json .cursor/environment.json .windsurf/hooks.json`},
 	{"an agent's settings or hooks", false, `.claude/settings.json .claude/settings.local.json .claude/hooks .claude.json
 		.codex/config.toml .codex/hooks.json .codex/rules .gemini/settings.json .qwen/settings.json .cursor/cli.json .github/hooks
 		opencode.json opencode.jsonc .opencode/plugin .opencode/plugins .aider.conf.yml`},
 	// Editors load these too, through their plugins or the shell of their terminal.
-	{"run by the shell on entering the directory", true, `.envrc mise.toml .mise.toml mise.local.toml .mise.local.toml .config/mise`},
-	{"run by the package manager", false, `.pnpmfile.cjs .pnpmfile.mjs .yarnrc.yml .yarn/plugins .yarn/releases binding.gyp`},
-	{"run by CI", false, `.github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .forgejo/workflows .gitea/workflows
+	{"loaded by the shell in its directory", true, `.envrc mise.toml .mise.toml mise.local.toml .mise.local.toml .config/mise`},
+	{"code for the package manager", false, `.pnpmfile.cjs .pnpmfile.mjs .yarnrc.yml .yarn/plugins .yarn/releases binding.gyp`},
+	{"a CI workflow", false, `.github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .forgejo/workflows .gitea/workflows
 		.woodpecker .woodpecker.y*ml .drone.yml .travis.yml azure-pipelines.yml bitbucket-pipelines.yml Jenkinsfile`},
 }
 

@@ -36,7 +36,7 @@ func InstallScripts(before, after []byte) (reason string) {
 	if changed == nil {
 		return ""
 	}
-	return "run on install: " + strings.Join(changed, ", ")
+	return "install scripts: " + strings.Join(changed, ", ")
 }
 
 func scriptsOf(manifest []byte) (map[string]string, error) {

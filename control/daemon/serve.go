@@ -4,8 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
-	"log"
+	"log/slog"
 	"os"
 	"os/signal"
 	"runtime"
@@ -15,6 +16,8 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 
+	"stagefs/control"
+	"stagefs/control/internal/logging"
 	"stagefs/control/internal/server"
 	"stagefs/control/internal/views"
 	"stagefs/control/internal/workspace"
@@ -35,6 +38,12 @@ func Serve(root, version string) error {
 	if err != nil {
 		return err
 	}
+	logging.Start(w.Log())
+	if name := os.Getenv(logging.Variable); name != "" && logging.SetLevel(control.LogLevel(name)) != nil {
+		failure := control.NewError(control.Invalid, fmt.Sprintf("%s is %.40q, which is no log level", logging.Variable, name),
+			"Set it to error, warn, info, debug or trace.")
+		return errors.Join(failure, json.NewEncoder(starter).Encode(startReport{Error: failure}))
+	}
 	ctx, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 	defer release()
 
@@ -44,8 +53,8 @@ func Serve(root, version string) error {
 	if failure != nil {
 		return failure
 	}
-	log.Printf("daemon %s started, pid %d", version, os.Getpid())
-	defer log.Print("daemon stopped")
+	slog.Info("daemon started", "version", version, "pid", os.Getpid())
+	defer slog.Info("daemon stopped")
 	return daemon.Run()
 }
 

@@ -1,11 +1,10 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,12 +13,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
 	"stagefs/control"
 	"stagefs/control/internal/workspace"
 	"stagefs/control/sandbox"
+	"stagefs/fusefs"
 )
 
 func checkDevice() Check {
@@ -51,7 +50,7 @@ func checkFusermount() Check {
 	return passed("%s", path)
 }
 
-// checkMounting mounts an empty filesystem where a daemon would, and unmounts it.
+// checkMounting mounts an empty filesystem where and as a daemon would, and unmounts it.
 func checkMounting() Check {
 	trial, _ := workspace.At(fmt.Sprintf("/doctor-%d", os.Getpid())) // checkDisks reports a missing state directory
 	const session = "trial"
@@ -64,22 +63,13 @@ func checkMounting() Check {
 	if err := trial.MakeDefaultMountPoint(session); err != nil {
 		return failedWith(err, "Set XDG_RUNTIME_DIR to a directory of your own.")
 	}
-	server, err := fuse.NewServer(fuse.NewDefaultRawFileSystem(), dir, &fuse.MountOptions{
-		Name: "stagefs", FsName: "stagefs", Logger: log.New(io.Discard, "", 0),
-	})
-	if err != nil {
-		return failed(mountingFix(), "a trial mount failed: %s", strings.TrimSpace(err.Error()))
-	}
-	go server.Serve()
-	// Server.Unmount would wait for any namespace that was made meanwhile.
-	fusermount, _ := fusermountPath()
-	if output, err := exec.Command(fusermount, "-uz", "--", dir).CombinedOutput(); err != nil {
-		return failed("Run `sudo umount "+shellWord(dir)+"`.", "a trial mount cannot be unmounted: %s", strings.TrimSpace(string(output)))
+	if err := fusefs.Try(dir); err != nil {
+		return failed(mountingFix(dir), "a trial mount failed: %s", strings.TrimSuffix(err.Error(), "; staged work is safe"))
 	}
 	return passed("a trial mount worked")
 }
 
-func mountingFix() string {
+func mountingFix(dir string) string {
 	path, _ := fusermountPath()
 	info, err := os.Stat(path)
 	barred, _ := unix.PrctlRetInt(unix.PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)
@@ -90,7 +80,8 @@ func mountingFix() string {
 	case info.Mode()&os.ModeSetuid == 0:
 		return "fusermount3 must be set-user-ID root. Reinstall fuse3, and keep other copies than its own out of PATH."
 	}
-	return "Give a container --cap-add SYS_ADMIN --security-opt apparmor=unconfined. Elsewhere, `sudo dmesg` shows what was denied."
+	return cmp.Or(fusefs.BarredPlace(dir),
+		"Give a container --cap-add SYS_ADMIN --security-opt apparmor=unconfined. Elsewhere, `sudo dmesg` shows what was denied.")
 }
 
 func failedWith(err error, fix string) Check {

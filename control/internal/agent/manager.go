@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,7 +34,7 @@ type ticket struct {
 func NewManager(root, dir string) *Manager {
 	m := &Manager{root: root, dir: dir, queues: map[string][]*ticket{}}
 	if err := os.RemoveAll(m.attachmentsDir()); err != nil { // left by a daemon that was killed
-		log.Print(err)
+		slog.Warn("cannot delete old attachments", "error", err)
 	}
 	return m
 }

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -246,7 +246,7 @@ func (r *running) remember(outcome string) {
 		turn.Changed = append(turn.Changed, change.Path)
 	}
 	if err := r.manager.remember(r.result.Session, append(slices.Clone(r.past), turn)); err != nil {
-		log.Print(err)
+		slog.Warn("cannot remember an agent's turn", "error", err)
 		r.notef("later turns will not know of this one: %v", err)
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"log"
+	"log/slog"
 	"slices"
 	"sync"
 	"time"
@@ -127,7 +127,7 @@ func (h *Hub) Publish(session string, body control.EventBody) {
 	header := control.EventHeader{Type: body.EventType(), Session: session, Revision: h.revision, Epoch: h.epoch, Time: time.Now()}
 	line, err := notification(header, control.SplitRoots(body))
 	if err != nil {
-		log.Printf("event %s: %v", header.Type, err)
+		slog.Warn("cannot encode an event", "event", header.Type, "error", err)
 		return
 	}
 	for _, s := range f.subscribers {

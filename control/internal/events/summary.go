@@ -3,7 +3,7 @@ package events
 import (
 	"context"
 	"errors"
-	"log"
+	"log/slog"
 	"time"
 
 	"stagefs/control"
@@ -60,7 +60,7 @@ func (f *feed) sumUp(ctx context.Context, summary Summary) {
 	case err != nil:
 		if !f.complained[summary.Type] {
 			f.complained[summary.Type] = true
-			log.Printf("%s: %v", summary.Type, err)
+			slog.Warn("cannot work out an event", "event", summary.Type, "error", err)
 		}
 	case body != f.summaries[summary.Type]:
 		if f.summaries[summary.Type] = body; body != nil {

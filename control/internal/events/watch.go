@@ -2,7 +2,7 @@ package events
 
 import (
 	"context"
-	"log"
+	"log/slog"
 	"path"
 	"slices"
 	"strings"
@@ -57,7 +57,7 @@ func (f *feed) worthWatching(ctx context.Context, dirs []string) []string {
 	}
 	ignored, err := f.hub.config.Ignorer.Ignored(ctx, f.session.Load().Tree(), questions)
 	if err != nil && ctx.Err() == nil {
-		log.Printf("watching ignored directories too: %v", err)
+		slog.Warn("watching ignored directories too", "error", err)
 	}
 	for i, dir := range questions {
 		if err != nil || !ignored[i] {

@@ -9,7 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"net"
 	"net/netip"
 	"os"
@@ -113,7 +113,7 @@ func (g *Gateway) attach(conn *net.UnixConn) {
 	defer context.AfterFunc(g.life, func() { _ = conn.Close() })()
 	network := link.Accept(conn)
 	if err := g.furnish(network); err != nil {
-		log.Printf("the network of %q: %v", g.config.Label, err)
+		slog.Warn("a run's network failed", "run", g.config.Label, "error", err)
 		_ = conn.Close()
 	}
 	<-network.Gone

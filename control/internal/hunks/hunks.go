@@ -5,11 +5,13 @@ package hunks
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 
 	"stagefs/control"
 	"stagefs/gitctl"
@@ -112,13 +114,28 @@ func (f *File) part(choice control.Choice, keepChosen bool) (*overlaystore.Part,
 		}
 		chosen[index] = true
 	}
-	part, copied := &overlaystore.Part{OldMode: choice.Mode != keepChosen}, 0
+	if len(choice.Edits) > 0 && !keepChosen {
+		return nil, control.NewError(control.Invalid, "edits can be committed, but not discarded", "")
+	}
+	applied := slices.Clone(choice.Edits)
 	for i, edit := range f.edits {
 		if chosen[i] == keepChosen {
-			part.Content = append(part.Content, f.before.lines(copied, edit.OldStart)...)
-			part.Content = append(part.Content, f.after.lines(edit.NewStart, edit.NewEnd)...)
-			copied = edit.OldEnd
+			added := control.Text(f.after.lines(edit.NewStart, edit.NewEnd))
+			applied = append(applied, control.HunkEdit{OldLine: edit.OldStart + 1, OldCount: edit.OldEnd - edit.OldStart, Added: added})
 		}
+	}
+	slices.SortStableFunc(applied, func(a, b control.HunkEdit) int {
+		return cmp.Or(cmp.Compare(a.OldLine, b.OldLine), cmp.Compare(a.OldCount, b.OldCount))
+	})
+	part, copied := &overlaystore.Part{OldMode: choice.Mode != keepChosen}, 0
+	for _, edit := range applied {
+		start := edit.OldLine - 1
+		if edit.OldLine <= copied || edit.OldCount < 0 || edit.OldCount > f.before.count()-start {
+			return nil, control.NewError(control.Invalid,
+				fmt.Sprintf("the edit at line %d of %s overlaps another hunk, or lies outside the file", edit.OldLine, name), "")
+		}
+		part.Content = append(append(part.Content, f.before.lines(copied, start)...), edit.Added...)
+		copied = start + edit.OldCount
 	}
 	part.Content = append(part.Content, f.before.lines(copied, f.before.count())...)
 	return part, nil

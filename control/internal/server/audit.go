@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"log"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -49,7 +49,7 @@ func (c *conn) recordCall(name string, params json.RawMessage, result any, failu
 		c.recordResult(&entry, result)
 	}
 	if err := c.journal.Append(entry); err != nil {
-		log.Printf("audit journal: %v", err)
+		slog.Error("cannot write the audit journal", "error", err)
 	}
 	if name != "session.unmount" { // a summary would mount it again
 		c.events.Follow(entry.Session, c.store.Session)

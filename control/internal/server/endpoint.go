@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"errors"
-	"log"
+	"log/slog"
 	"net"
 	"os"
 	"sync"
@@ -65,7 +65,7 @@ func (e *endpoint) accept() {
 		if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil {
-			log.Print(err) // such as no descriptors left
+			slog.Error("cannot accept a client", "error", err) // such as no descriptors left
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
@@ -85,7 +85,7 @@ func (e *endpoint) accept() {
 func (e *endpoint) admit(c *conn) bool {
 	s := e.server
 	if e.onlySession == "" && s.rootReplaced() {
-		log.Print("the workspace has been moved or replaced")
+		slog.Warn("the workspace has been moved or replaced")
 		s.stop()
 	}
 	s.mu.Lock()

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"errors"
-	"log"
+	"log/slog"
 	"os"
 	"slices"
 
@@ -86,7 +86,7 @@ func (c *conn) daemonNotices(context.Context, control.None) (control.Notices, er
 		}
 	}
 	for _, notice := range notices {
-		log.Print(notice)
+		slog.Info("told the owner", "notice", notice)
 	}
 	return control.Notices{Notices: notices}, nil
 }

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log"
+	"log/slog"
 	"slices"
 	"sync"
 
@@ -76,7 +76,7 @@ func (s *Server) gitView(ctx context.Context, session *overlaystore.Session) (vi
 		return result.ExitCode, err
 	}
 	if err := s.addRoots(ctx, session, nil, ""); err != nil {
-		log.Printf("staging the git directory: %v", err) // it is then read-only
+		slog.Warn("cannot stage the git directory", "error", err) // it is then read-only
 	}
 	session.Settle()
 	return s.git.View(session.Tree(), run).WithRoots(session.Roots()), func() {

@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"crypto/rand"
-	"log"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -163,7 +163,7 @@ func (r *run) leaveHome(keep bool) {
 	case use.discard != nil:
 		end()
 		if err := use.lease.Drop(context.Background()); err != nil {
-			log.Print(err)
+			slog.Warn("cannot give back the view of a staged home", "error", err)
 		}
 	case keep:
 		use.lease.Release(true)

@@ -147,7 +147,9 @@ func (c *conn) wholeChoices(session string, choices []control.Choice) ([]overlay
 			return nil, invalidf("select needs the version of %s that was shown", name)
 		case choice.Hunks == nil && choice.Mode:
 			return nil, invalidf("mode goes with hunks; for only the mode of %s, give an empty list of them", name)
-		case choice.Hunks != nil && len(choice.Hunks) == 0 && !choice.Mode:
+		case choice.Hunks == nil && len(choice.Edits) > 0:
+			return nil, invalidf("edits go with hunks; for only the edits of %s, give an empty list of them", name)
+		case choice.Hunks != nil && len(choice.Hunks)+len(choice.Edits) == 0 && !choice.Mode:
 			return nil, invalidf("the hunks of %s are empty; leave them out to mean the whole change", name)
 		}
 		converted[i], seen[paths[i]] = overlaystore.Choice{Path: paths[i], Version: choice.Version}, true

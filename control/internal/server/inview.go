@@ -3,7 +3,7 @@ package server
 import (
 	"context"
 	"errors"
-	"log"
+	"log/slog"
 	"slices"
 
 	"stagefs/control"
@@ -95,6 +95,6 @@ func (v *inView) drop(ctx context.Context) {
 	v.run.stopNetwork(false)
 	v.run.leaveHome(false)
 	if err := v.run.lease.Drop(context.WithoutCancel(ctx)); err != nil {
-		log.Print(err)
+		slog.Warn("cannot give back a view", "error", err)
 	}
 }

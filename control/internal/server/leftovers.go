@@ -2,7 +2,7 @@ package server
 
 import (
 	"context"
-	"log"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -22,7 +22,7 @@ func noteLeftovers(ctx context.Context, session *overlaystore.Session, dryRun, c
 	}
 	status, err := session.Status(ctx, false)
 	if err != nil {
-		log.Printf("looking at the session after a commit: %v", err) // the commit stands
+		slog.Warn("cannot look at the session after a commit", "error", err) // the commit stands
 		return
 	}
 	var staged []string

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -20,7 +20,7 @@ func allMethods() map[string]method {
 	table := map[string]method{}
 	for _, m := range slices.Concat(
 		generalMethods(), sessionMethods(), statusMethods(), summaryMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
-		stepMethods(),
+		stepMethods(), commentMethods(), debugMethods(),
 		gitMethods(),
 		settingsMethods(),
 		eventMethods(), fileMethods(), modeMethods(),
@@ -106,7 +106,9 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	if m.excludesEvents {
 		defer c.borrowing.exclude()()
 	}
+	logEnd := logCall(ctx, name, c.restricted())
 	result, err := c.lines.backlog.serve(ctx, m, func() (any, error) { return m.invoke(c, ctx, params) })
+	logEnd(err)
 	c.recordCall(name, params, result, err)
 	if err == nil {
 		c.completeNotes(params, result)
@@ -115,7 +117,7 @@ func (c *conn) dispatch(ctx context.Context, request *jrpc2.Request) (any, error
 	failure := new(*c.explain(err))
 	failure.Remedy = c.readerOf(params).Complete(failure.Remedy)
 	if failure.Kind == control.Failed {
-		log.Printf("%s: %v", name, err)
+		slog.Error("a call failed", "method", name, "error", err)
 	}
 	return nil, rpcError(failure)
 }

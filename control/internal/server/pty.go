@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
+	"log/slog"
 	"maps"
 	"sync"
 	"time"
@@ -62,7 +62,7 @@ func (c *conn) openPTY(ctx context.Context, params control.OpenPTYParams) (contr
 		})
 		outcome, err := process.Wait()
 		if err != nil && life.Err() == nil {
-			log.Printf("pty: %v", err)
+			slog.Warn("a terminal failed", "error", err)
 			outcome.ExitCode = 1
 			hangUp()
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,6 +19,7 @@ import (
 	"stagefs/control"
 	"stagefs/control/internal/agent"
 	"stagefs/control/internal/audit"
+	"stagefs/control/internal/comments"
 	"stagefs/control/internal/events"
 	"stagefs/control/internal/files"
 	"stagefs/control/internal/homes"
@@ -63,6 +64,7 @@ type Server struct {
 	agents   *agent.Manager
 	files    *files.Service
 	gateways gateways
+	comments *comments.Service
 
 	// These outlast their connections.
 	kept          kept.Table
@@ -150,6 +152,7 @@ func (s *Server) start() (err error) {
 	if s.files, err = files.New(files.Config{Root: w.Root, LockDir: w.LockDir(), Attribute: s.events.Attribute}); err != nil {
 		return err
 	}
+	s.comments = comments.New(s.git)
 	s.agents = agent.NewManager(w.Root, filepath.Join(w.StateDir, "agent"))
 	s.owner, err = s.listen(s.ownerSocket(), "")
 	return err
@@ -207,7 +210,7 @@ func (s *Server) Run() error {
 
 func (s *Server) upkeep() {
 	if _, err := os.Stat(s.workspace.DaemonLock()); errors.Is(err, os.ErrNotExist) {
-		log.Print("the state directory has been removed")
+		slog.Warn("the state directory has been removed")
 		s.stop()
 		return
 	}
@@ -217,7 +220,7 @@ func (s *Server) upkeep() {
 		if owner, err := s.listen(s.ownerSocket(), ""); err == nil {
 			s.owner = owner
 		} else {
-			log.Printf("the socket has been removed: %v", err)
+			slog.Warn("the socket has been removed", "error", err)
 			s.stop()
 			return
 		}

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"slices"
 
 	"stagefs/control"
@@ -176,7 +176,7 @@ func (c *conn) mount(ctx context.Context, params control.MountParams) (control.M
 	}
 	lost, err := c.git.LostIncludes(ctx, string(mounted.Path))
 	if err != nil {
-		log.Print(err) // the mount works all the same
+		slog.Warn("cannot tell which of git's includes a mount loses", "error", err) // the mount works all the same
 	}
 	return control.MountResult{
 		Mount: mounted, UnstagedDirs: wirePaths(c.unstagedDirs(name)),

@@ -49,6 +49,9 @@ func (c *conn) status(ctx context.Context, params control.StatusParams) (control
 	if result.Home, err = c.homeChanges(ctx, session, params.All); err != nil {
 		return control.Status{}, err
 	}
+	if err := pointOutAutoruns(ctx, session, result.Changes); err != nil {
+		return control.Status{}, err
+	}
 	if !status.Oldest.IsZero() {
 		result.OldestPendingAgeMS = max(0, time.Since(status.Oldest).Milliseconds())
 	}

@@ -2,7 +2,7 @@ package views
 
 import (
 	"context"
-	"log"
+	"log/slog"
 	"time"
 
 	"stagefs/overlaystore"
@@ -79,7 +79,7 @@ func (m *Manager) Expire(ctx context.Context) {
 		}
 		if m.hasExpired(v) {
 			if err := m.unmount(v); err != nil {
-				log.Print(err)
+				slog.Warn("cannot take an idle mount away", "error", err)
 				m.mu.Lock()
 				v.idleSince = time.Now()
 				m.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"os"
 	"syscall"
 	"time"
@@ -114,7 +114,7 @@ func (m *Manager) attach(v *view, session *overlaystore.Session) error {
 		if _, state := m.lookup(v.session); !state.unmounted {
 			// An aborted connection leaves its mount behind.
 			if err := fusefs.ClearDead(v.dir); err != nil {
-				log.Print(err)
+				slog.Warn("cannot clear a dead mount", "error", err)
 			}
 		}
 		m.forget(v)
@@ -156,7 +156,7 @@ func (m *Manager) markUnmounted(v *view) {
 		_ = syscall.Rmdir(v.dir) // somebody may have put files there since
 	}
 	if err := m.recordLocked(); err != nil {
-		log.Print(err)
+		slog.Warn("cannot record the mounts", "error", err)
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
+	"log/slog"
 	"strings"
 	"syscall"
 	"time"
@@ -130,7 +130,7 @@ func unmountPatiently(mount *fusefs.Mount) error {
 
 func (m *Manager) detach(v *view) {
 	if err := v.mount.Detach(); err != nil {
-		log.Print(err) // it stays in the record, for the next daemon to clear
+		slog.Warn("cannot unmount", "error", err) // it stays in the record, for the next daemon to clear
 		return
 	}
 	m.markUnmounted(v)

@@ -25,6 +25,8 @@ const MaxTransfer = 1 << 20
 
 // Device is the connection to the kernel for one mount.
 type Device struct {
+	// dir is where it was mounted.
+	dir  string
 	file *os.File
 	// shared keeps the descriptor open while a notice is written, and takes no lock that another would wait for.
 	shared syscall.RawConn
@@ -51,7 +53,7 @@ func Mount(helper, dir string, options []string) (*Device, error) {
 		return nil, errors.Join(fmt.Errorf("get the device from %s: %w", helper, err), Unmount(helper, dir, true))
 	}
 	// In this order, Go does not add it to its poller, whose thread each request would then wake.
-	d := &Device{file: os.NewFile(uintptr(fd), "/dev/fuse"), fd: fd}
+	d := &Device{file: os.NewFile(uintptr(fd), "/dev/fuse"), fd: fd, dir: dir}
 	d.shared, _ = d.file.SyscallConn() // fails only for a nil file
 	_ = unix.SetNonblock(fd, true)     // fails only for a closed one
 	return d, nil

@@ -109,7 +109,12 @@ func (s *server) serveBurst(held *buffers) error {
 			s.writebacks.Add(1)
 		}
 		s.beginRequest(header.Pid)
-		reply := s.answer(header, held.request[:size], held.reply[:])
+		var reply []byte
+		if isTracing() {
+			reply = s.answerTraced(header, held.request[:size], held.reply[:])
+		} else {
+			reply = s.answer(header, held.request[:size], held.reply[:])
+		}
 		// Before the reply, or the program's next request would seem to be waiting.
 		alone, last := s.endRequest()
 		s.send(reply)

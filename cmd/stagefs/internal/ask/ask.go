@@ -24,6 +24,8 @@ type Dialogue struct {
 	Colour bool
 	// Uncommitted is as in control.StatusParams.
 	Uncommitted bool
+	// Edit, if set, opens a file in the user's editor, and offers the key e.
+	Edit func(file string) error
 }
 
 // Choose asks about the changes, and again about those that were picked and have changed since.

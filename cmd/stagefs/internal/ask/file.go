@@ -23,6 +23,8 @@ const (
 type question struct {
 	pieces.Piece
 	answer answer
+	// edit, if set, is taken in place of the piece.
+	edit *control.HunkEdit
 }
 
 // fileQuestions are those about one change. A whole one has a single question, with no piece.
@@ -45,7 +47,7 @@ func newFileQuestions(d *Dialogue, change control.Change, file *control.FileHunk
 
 func questionsFor(all []pieces.Piece) (questions []question) {
 	for _, piece := range all {
-		questions = append(questions, question{piece, undecided})
+		questions = append(questions, question{Piece: piece, answer: undecided})
 	}
 	return questions
 }
@@ -55,12 +57,17 @@ func (f *fileQuestions) choice() (_ control.Choice, picked bool) {
 		return control.Choice{Path: f.file.Path, Version: f.file.Version}, f.questions[0].answer == yes
 	}
 	var units []int
+	var edits []control.HunkEdit
 	for _, q := range f.questions {
-		if q.answer == yes {
+		if q.edit != nil {
+			edits = append(edits, *q.edit)
+		} else if q.answer == yes {
 			units = append(units, q.Units()...)
 		}
 	}
-	return pieces.Choice(f.change.Kind, f.file, units), len(units) > 0
+	choice := pieces.Choice(f.change.Kind, f.file, units)
+	choice.Edits = edits
+	return choice, len(units)+len(edits) > 0
 }
 
 // ask goes on until every question has an answer.
@@ -134,6 +141,7 @@ func (f *fileQuestions) keys() []string {
 	add(f.at+1 < len(f.questions), "J")
 	add(len(f.questions) > 1, "g", "/")
 	add(len(f.questions[f.at].Units()) > 1, "s")
+	add(f.Edit != nil && !f.whole && !f.questions[f.at].IsMode(), "e")
 	return append(keys, "p", "?")
 }
 
@@ -150,6 +158,7 @@ var meanings = map[string]string{
 	"g": "go to a hunk by its number",
 	"/": "go to a hunk that matches a regular expression",
 	"s": "split this hunk into smaller ones",
+	"e": "edit this hunk, and VERB the result",
 	"p": "print this hunk again",
 	"?": "print this help; Ctrl-C leaves without changing anything",
 }
@@ -165,6 +174,9 @@ func (f *fileQuestions) obey(line string, keys []string) bool {
 			f.say(display.Red, "%s - %s", key, strings.ReplaceAll(meanings[key], "VERB", f.Verb))
 		}
 		return false
+	}
+	if strings.Contains("ynad", key) {
+		f.questions[f.at].edit = nil // the answer is about the hunk that was shown
 	}
 	switch key {
 	case "y":
@@ -187,6 +199,8 @@ func (f *fileQuestions) obey(line string, keys []string) bool {
 		return f.goTo(argument)
 	case "/":
 		return f.search(argument)
+	case "e":
+		f.edit()
 	case "s":
 		parts := questionsFor(f.questions[f.at].Split())
 		f.questions = slices.Replace(f.questions, f.at, f.at+1, parts...)

@@ -152,6 +152,7 @@ func Facts(change control.Change, file *control.FileHunks) (facts []string) {
 	}
 	sizes := humanize.IBytes(uint64(file.OldBytes)) + " -> " + humanize.IBytes(uint64(file.NewBytes))
 	isLink := func(mode string) bool { return strings.HasPrefix(mode, "12") }
+	add(change.Autorun != "", "Runs by itself once landed: "+change.Autorun)
 	add(change.Guarded, "can run code or change settings")
 	add(change.Ignored && change.FoldedFiles == 0, "ignored by git")
 	add(change.FoldedFiles > 0, fmt.Sprintf("a tree that git ignores: %s, %s added, %s removed", display.Count(change.FoldedFiles, "file"),

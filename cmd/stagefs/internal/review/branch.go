@@ -72,7 +72,7 @@ func (d *dialog) typeText(text string) {
 
 func (m *model) pressInText(key tea.KeyPressMsg) tea.Cmd {
 	d := m.dialog
-	switch runes := []rune(d.text); key.String() {
+	switch key.String() {
 	case "esc":
 		m.dialog = nil
 	case "enter":
@@ -80,11 +80,9 @@ func (m *model) pressInText(key tea.KeyPressMsg) tea.Cmd {
 			m.dialog = nil
 			return d.submit(d.text)
 		}
-	case "backspace":
-		d.text = string(runes[:max(len(runes)-1, 0)])
-		d.typeText("")
 	default:
-		d.typeText(key.Text)
+		d.text = typed(d.text, key)
+		d.typeText("")
 	}
 	return nil
 }

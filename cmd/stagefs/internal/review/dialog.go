@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -18,6 +19,8 @@ type dialog struct {
 	lines   []string
 	confirm func() tea.Cmd
 	pick    func(line int) tea.Cmd
+	// verb says what picking does, unless that is to choose.
+	verb string
 	// submit, if set, is given the text that has been typed.
 	submit func(text string) tea.Cmd
 	text   string
@@ -45,7 +48,7 @@ func (d *dialog) hints() []string {
 	case d.confirm != nil:
 		return []string{"y yes", "n no", "j/k scroll"}
 	case d.pick != nil:
-		return []string{"enter choose", "esc cancel", "j/k move"}
+		return []string{"enter " + cmp.Or(d.verb, "choose"), "esc cancel", "j/k move"}
 	default:
 		return []string{"esc close", "j/k scroll"}
 	}
@@ -109,17 +112,4 @@ func (d *dialog) draw(t theme, width, height int) []string {
 		drawn = append(drawn, row)
 	}
 	return drawn
-}
-
-// unlessMarked asks before doing something that forgets the marks.
-func (m *model) unlessMarked(what string, do func() tea.Cmd) tea.Cmd {
-	marked := m.marks.count(accepted | discarded)
-	if marked == 0 {
-		return do()
-	}
-	m.dialog = &dialog{
-		title: what + " without applying the marks?", confirm: do,
-		lines: []string{"You have marked " + display.Count(marked, "change") + ". Everything would stay staged; c applies the marks."},
-	}
-	return nil
 }

@@ -2,7 +2,6 @@ package review
 
 import (
 	"math"
-	"unicode/utf8"
 
 	tea "charm.land/bubbletea/v2"
 )
@@ -19,14 +18,14 @@ s            skip it: take back its mark, and go on
 A D          accept or discard the whole file, from among its hunks
 x            split the hunk into smaller ones
 c            apply the marks, after asking; what has none stays staged
+m  M         comment on the hunk or a line; list the comments, to resolve them
 L  T         the git commits, which land if every file is accepted; the steps
-
 /            filter the files by name; in the diff, find text, then n and N
 e            open the staged file in $VISUAL or $EDITOR
 S  C  r  q   switch session; compare with a checkpoint; refresh; quit
 
 A M D R T    added, modified, deleted, renamed, another type
-!  *  ↻      conflict; read the note above its diff; changed since marked`
+!  *  ¶  ↻   conflict; read its note; has comments; changed since marked`
 
 const farthest = math.MaxInt32
 
@@ -44,19 +43,23 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 		return m.pressInText(key)
 	case m.dialog != nil:
 		return m.pressInDialog(name)
+	case m.draft != nil:
+		return m.pressInDraft(key)
 	case m.searching:
 		m.pressInSearch(key)
 		return nil
 	}
 	switch name {
 	case "q":
-		return m.unlessMarked("Quit", func() tea.Cmd { return tea.Quit })
+		return tea.Quit
 	case "?":
 		m.dialog = &dialog{title: "Keys", lines: []string{keysHelp}}
 	case "S":
 		return m.chooseSession()
 	case "C":
 		return m.chooseCheckpoint()
+	case "M":
+		m.listComments()
 	case "r":
 		m.outdated = true
 	case "T":
@@ -84,6 +87,8 @@ func (m *model) pressInFiles(name string) tea.Cmd {
 	switch name {
 	case "e":
 		return m.edit()
+	case "m":
+		m.startDraft()
 	case "/":
 		m.searching = true
 		m.setQuery("")
@@ -220,11 +225,8 @@ func (m *model) pressInSearch(key tea.KeyPressMsg) {
 	case "esc":
 		m.searching = false
 		m.setQuery("")
-	case "backspace":
-		_, size := utf8.DecodeLastRuneInString(query)
-		m.setQuery(query[:len(query)-size])
 	default:
-		m.setQuery(query + key.Text)
+		m.setQuery(typed(query, key))
 	}
 }
 

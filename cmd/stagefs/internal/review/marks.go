@@ -38,12 +38,18 @@ func (ms marks) setWhole(change *control.Change, version string, v verdict) {
 }
 
 func (ms marks) setPiece(change *control.Change, file *control.FileHunks, piece pieces.Piece, v verdict) {
+	ms.setUnits(change, file, piece.Units(), v)
+}
+
+// setUnits takes units in ascending order.
+func (ms marks) setUnits(change *control.Change, file *control.FileHunks, units []int, v verdict) {
 	old := ms.current(file)
 	next := &mark{version: file.Version, kind: change.Kind, file: file, units: map[int]verdict{}}
 	decided := false
 	for _, other := range pieces.Of(file) {
 		for _, unit := range other.Units() {
-			if next.units[unit] = old.of(unit); unit >= piece.First && unit < piece.End {
+			next.units[unit] = old.of(unit)
+			if _, isSet := slices.BinarySearch(units, unit); isSet {
 				next.units[unit] = v
 			}
 			decided = decided || next.units[unit] != undecided

@@ -40,6 +40,10 @@ func drawChanges(t *rapid.T, m *model) {
 		status.Changes, m.files[file.Path] = append(status.Changes, change), loaded{askedFor: file.Version, file: file}
 	}
 	slices.SortFunc(status.Changes, treeOrder)
+	m.comments = nil
+	for i, change := range status.Changes {
+		m.comments = append(m.comments, control.Comment{ID: i, Path: change.Path, Line: 3 * i, EndLine: 4 * i, Text: string(text(3))})
+	}
 	arrivals := &control.Arrivals{}
 	for i, path := range rapid.SliceOfN(paths, 0, 3).Draw(t, "committed") {
 		commit := control.ArrivingCommit{ID: fmt.Sprint(i), Subject: string(text(2)), Paths: []control.Path{control.Path(path)}}
@@ -64,8 +68,8 @@ func answerSeries(m *model) {
 // No command is run, so the model needs no daemon.
 func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 	ctx := t.Context()
-	keys := []tea.Key{{Code: tea.KeyEnter}, {Code: tea.KeyEscape}, {Code: tea.KeyTab}, {Code: tea.KeySpace}, {Code: tea.KeyPgDown}}
-	for _, r := range "jjkhl[]bgGadsADxxc/nN?qLL" {
+	keys := []tea.Key{{Code: tea.KeyEnter}, {Code: tea.KeyEscape}, {Code: tea.KeyTab}, {Code: tea.KeySpace}, {Code: tea.KeyPgDown}, {Code: tea.KeyUp}}
+	for _, r := range "jjkhl[]bgGadsADxxc/nN?qLLmmM" {
 		keys = append(keys, tea.Key{Code: r, Text: string(r)})
 	}
 	rapid.Check(t, func(t *rapid.T) {
@@ -78,13 +82,18 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 		m.Update(resize())
 		drawChanges(t, m)
 		for step := range 40 {
+			// Enter would send a comment, or resolve one.
+			key := rapid.SampledFrom(keys).Draw(t, "key")
+			if key.Code == tea.KeyEnter && (m.draft != nil || m.dialog != nil && m.dialog.verb != "") {
+				key.Code = tea.KeyEscape
+			}
 			switch m.applying = false; step % 20 {
 			case 9:
 				m.Update(resize())
 			case 19:
 				m.Update(update(func() tea.Cmd { drawChanges(t, m); return nil }))
 			default:
-				m.Update(tea.KeyPressMsg(rapid.SampledFrom(keys).Draw(t, "key")))
+				m.Update(tea.KeyPressMsg(key))
 			}
 			answerSeries(m)
 			rows := strings.Split(m.View().Content, "\n")

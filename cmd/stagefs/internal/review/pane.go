@@ -24,6 +24,8 @@ type pane struct {
 	notes []note
 	lines [][]codeLine
 	rows  []paneRow
+	// balloons are set for a file.
+	balloons []balloon
 	// starts has the first row of each piece, and then the number of rows.
 	starts                []int
 	width, height, digits int
@@ -42,6 +44,8 @@ const (
 	headingRow
 	codeRow
 	noNewlineRow
+	balloonLabelRow
+	balloonTextRow
 )
 
 // note is a text above the diff. Its kind comes before headingRow.
@@ -57,13 +61,14 @@ type paneRow struct {
 	text       string
 	line       *codeLine
 	start, end int
+	balloon    *balloon
 }
 
 // show brings the pane up to date, and keeps its place while the path stays the same.
-func (p *pane) show(change control.Change, file *control.FileHunks, width, height int) {
+func (p *pane) show(change control.Change, file *control.FileHunks, balloons []balloon, width, height int) {
 	samePath := p.file != nil && p.file.Path == file.Path
 	sameFile := samePath && (p.file == file || file.Version != "" && p.file.Version == file.Version)
-	if p.height = height; sameFile && width == p.width && change == p.change {
+	if p.height = height; sameFile && width == p.width && change == p.change && slices.Equal(balloons, p.balloons) {
 		p.scroll(0)
 		return
 	}
@@ -75,7 +80,7 @@ func (p *pane) show(change control.Change, file *control.FileHunks, width, heigh
 		p.pieces = pieces.Of(file)
 		p.lines = p.paint(p.pieces)
 	}
-	p.notes = nil
+	p.notes, p.balloons = nil, balloons
 	for kind, texts := range [...][]string{warningRow: display.Warnings(change), factRow: pieces.Facts(change, file)} {
 		for _, text := range texts {
 			p.notes = append(p.notes, note{rowKind(kind), text})
@@ -123,6 +128,8 @@ func (p *pane) wrap() {
 		}
 	}
 	p.digits = len(strconv.Itoa(highest))
+	balloons := p.placeBalloons()
+	p.addBalloons(balloons[nil], 0)
 	for piece, lines := range p.lines {
 		p.starts = append(p.starts, len(p.rows))
 		p.rows = append(p.rows, paneRow{kind: headingRow, piece: piece})
@@ -135,6 +142,7 @@ func (p *pane) wrap() {
 			if line.noNewline && line.Sign != ' ' {
 				p.rows = append(p.rows, paneRow{kind: noNewlineRow, piece: piece})
 			}
+			p.addBalloons(balloons[line], piece)
 		}
 	}
 	p.starts = append(p.starts, len(p.rows))

@@ -3,6 +3,8 @@
 // Keys only set marks. A mark holds the version of the change that was shown, and goes when the
 // daemon reports another; applying the marks sends those versions, so what lands is what was seen.
 //
+// The daemon keeps the marks, so the next review goes on from them.
+//
 // The model is touched only by Bubble Tea's loop. Calls to the daemon run as commands, and come back
 // as updates that the loop applies.
 //
@@ -47,6 +49,12 @@ func Run(ctx context.Context, options Options) (report string, err error) {
 	if _, err := tea.NewProgram(m).Run(); err != nil && !errors.Is(err, tea.ErrInterrupted) {
 		return m.report, err
 	}
+	if m.failure == nil {
+		m.keepMarks(true)
+		if m.failure = m.outbox.wait(); m.failure == nil {
+			m.report += m.partingNote()
+		}
+	}
 	if m.applying {
 		m.report += m.Reader(m.session).Complete("Interrupted; `stagefs status` shows what is still staged.\n")
 	}
@@ -69,6 +77,10 @@ type model struct {
 
 	inPane, searching bool
 	dialog            *dialog
+	draft             *draft
+	// unsent is the text of a comment that could not be added, for the next draft to start with.
+	unsent string
+	outbox outbox
 	// notice replaces the hints until the next key.
 	notice   string
 	applying bool
@@ -93,6 +105,8 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.PasteMsg:
 		if m.dialog != nil && m.dialog.submit != nil {
 			m.dialog.typeText(message.Content)
+		} else if m.draft != nil {
+			m.draft.text += strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(message.Content)
 		} else if m.searching {
 			m.setQuery(m.query() + strings.TrimSpace(strings.ReplaceAll(message.Content, "\n", " ")))
 		}
@@ -106,15 +120,16 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		m.theme = themeFor(m.profile, m.background)
 	}
 	m.layOut()
-	return m, tea.Batch(next, m.refresh(), m.load(), m.listSeries(), m.loadPatch())
+	return m, tea.Batch(next, m.refresh(), m.load(), m.listSeries(), m.loadPatch(), m.keepMarks(false))
 }
 
 // open starts afresh on a session, compared with a checkpoint unless that is empty.
 func (m *model) open(session, checkpoint string) {
 	next := newSource(m.ctx, session, checkpoint)
 	if m.source != nil {
+		m.keepMarks(true)
 		if m.stop(); session == m.session {
-			next.marks, next.leaveGit = m.marks, m.leaveGit
+			next.marks, next.leaveGit, next.kept = m.marks, m.leaveGit, m.kept
 		}
 	}
 	m.source, m.tree, m.pane, m.inPane = next, tree{closed: map[string]bool{}}, pane{}, false

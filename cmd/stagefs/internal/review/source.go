@@ -32,6 +32,12 @@ type source struct {
 	status control.Status
 	files  map[control.Path]loaded
 	marks  marks
+	// kept is what the daemon has of the marks; nil until they have been restored from it.
+	kept        *control.Marks
+	keeping     bool
+	keepFailure error
+	// comments are the open ones.
+	comments []control.Comment
 	// leaveGit keeps the git state staged even if every file is accepted.
 	leaveGit bool
 	// gitAccepted only shows a mark on the commits where there is no file to bear one.
@@ -74,12 +80,21 @@ func (m *model) refresh() tea.Cmd {
 		return nil
 	}
 	s.outdated, s.refreshing, s.refreshes = false, true, s.refreshes+1
-	pause, serial := time.Until(s.nextRefresh), s.refreshes
+	pause, serial, restores := time.Until(s.nextRefresh), s.refreshes, s.kept == nil
 	return func() tea.Msg {
 		time.Sleep(pause)
 		began := time.Now()
 		status, err := s.list(m.Client, serial)
 		slices.SortStableFunc(status.Changes, treeOrder)
+		var open control.Comments
+		if err == nil {
+			open, err = m.Client.Comments(s.life, control.CommentsParams{Session: s.session})
+		}
+		var restored marks
+		var kept *control.Marks
+		if err == nil && restores && s.checkpoint == "" {
+			restored, kept, err = restoreMarks(s.life, m.Client, s.session, status.Changes)
+		}
 		return m.forSource(s, func() tea.Cmd {
 			s.refreshing, s.nextRefresh = false, time.Now().Add(max(leastPause, time.Since(began)))
 			if err != nil {
@@ -88,6 +103,10 @@ func (m *model) refresh() tea.Cmd {
 			if m.applying || serial != s.refreshes {
 				return nil // it may show the middle of what was being applied
 			}
+			if kept != nil {
+				s.marks, s.leaveGit, s.kept = restored, kept.LeaveGit, kept
+			}
+			s.comments = open.Comments
 			m.take(status)
 			return m.follow()
 		})
@@ -148,7 +167,7 @@ func (m *model) follow() tea.Cmd {
 	s.following = true
 	types := []string{
 		control.FilesChanged{}.EventType(), control.GitChanged{}.EventType(),
-		control.SessionCommitted{}.EventType(), control.SessionPending{}.EventType(),
+		control.SessionCommitted{}.EventType(), control.SessionPending{}.EventType(), control.CommentsChanged{}.EventType(),
 	}
 	var heard func(*control.Subscription, error) tea.Msg
 	heard = func(events *control.Subscription, err error) tea.Msg {

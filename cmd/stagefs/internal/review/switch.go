@@ -22,13 +22,10 @@ func (m *model) chooseSession() tea.Cmd {
 				return m.fail(err)
 			}
 			d := &dialog{title: "Switch to a session", pick: func(i int) tea.Cmd {
-				if list.Sessions[i].Name == m.session {
-					return nil
-				}
-				return m.unlessMarked("Switch", func() tea.Cmd {
+				if list.Sessions[i].Name != m.session {
 					m.open(list.Sessions[i].Name, "")
-					return nil
-				})
+				}
+				return nil
 			}}
 			for i, session := range list.Sessions {
 				if d.lines = append(d.lines, session.Name); session.Runs > 0 {

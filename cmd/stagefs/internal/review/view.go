@@ -47,7 +47,10 @@ func (m *model) layOut() {
 		m.pane = pane{query: m.pane.query}
 		return
 	}
-	m.pane.show(*change, m.files[change.Path].file, m.paneWidth(), m.bodyHeight()-1)
+	m.pane.show(*change, m.files[change.Path].file, m.balloonsOf(change.Path), m.paneWidth(), m.bodyHeight()-1)
+	if m.draft != nil {
+		m.pane.revealDraft()
+	}
 }
 
 // paneWidth is what the pane has, or would have if it were shown.
@@ -147,16 +150,27 @@ func (m *model) header() string {
 	if m.checkpoint != "" {
 		left.add(t.yellow, " since checkpoint "+m.checkpoint)
 	}
-	conflicts := 0
+	conflicts, autoruns := 0, 0
 	for _, change := range m.tree.all {
 		if change.Conflict {
 			conflicts++
+		}
+		if change.Autorun != "" {
+			autoruns++
 		}
 	}
 	if conflicts > 0 {
 		left.add(t.red.With(display.Bold), "  "+display.Count(conflicts, "conflict"))
 	}
 	m.addGitState(&left)
+	if autoruns == 1 {
+		left.add(t.yellow.With(display.Bold), "  1 runs by itself")
+	} else if autoruns > 1 {
+		left.add(t.yellow.With(display.Bold), fmt.Sprintf("  %d run by themselves", autoruns))
+	}
+	if len(m.comments) > 0 {
+		left.add("", "  "+display.Count(len(m.comments), "comment"))
+	}
 	if m.series != nil {
 		left.add(t.accent, "  ▸ "+m.series.kind.name())
 	}
@@ -191,6 +205,8 @@ func (m *model) footer() string {
 		left.add(t.yellow, " Applying…")
 	case m.dialog != nil:
 		hints(&left, m.dialog.hints()...)
+	case m.draft != nil:
+		hints(&left, "enter save the comment", "↑↓ choose a line", "ctrl+j new line", "esc cancel")
 	case m.searching:
 		left.add("", " /"+display.Harmless(m.query()))
 		left.add(reverse, " ")
@@ -203,13 +219,13 @@ func (m *model) footer() string {
 		case m.checkpoint != "":
 			hints(&left, "C back to the changes", "tab tree/diff", "/ search", "q quit")
 		case m.inPane:
-			hints(&left, "a accept hunk", "d discard", "s skip", "x split", "c apply", "tab files", "e edit", "/ search", "q quit")
+			hints(&left, "a accept hunk", "d discard", "s skip", "x split", "m comment", "c apply", "tab files", "e edit", "/ search", "q quit")
 		default:
 			hints(&left, "a accept", "d discard", "s skip", "enter hunks", "c apply")
 			if m.status.GitPending {
 				hints(&left, "L commits")
 			}
-			hints(&left, "q quit", "e edit", "/ search")
+			hints(&left, "m comment", "q quit", "e edit", "/ search")
 		}
 	}
 	return left.against(right, m.width)

@@ -59,6 +59,8 @@ func (m *model) drawRows(width int) (drawn []string) {
 			drawn = append(drawn, bar+m.drawHeading(row.piece, width-1))
 		case noNewlineRow:
 			drawn = append(drawn, bar+strings.Repeat(" ", p.digits+1)+t.dim.Apply(display.NoNewline))
+		case balloonLabelRow, balloonTextRow:
+			drawn = append(drawn, bar+m.drawBalloon(row))
 		case codeRow:
 			drawn = append(drawn, bar+m.drawCode(row, p.matchesAt(p.top+i), width-1))
 		}
@@ -129,6 +131,9 @@ func (m *model) drawCode(row paneRow, found bool, width int) string {
 	}
 	if found {
 		numberStyle = t.yellow.With(reverse)
+	}
+	if m.pane.isDraftOn(line) {
+		numberStyle = t.accent.With(reverse)
 	}
 	s := strip{background: look.line}
 	s.add(numberStyle, fmt.Sprintf("%*s", m.pane.digits, number))

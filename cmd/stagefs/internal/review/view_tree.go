@@ -106,7 +106,10 @@ func (m *model) addAmount(s *strip, r row) {
 		return
 	}
 	known := m.files[r.change.Path]
-	if r.change.Guarded || r.change.EditedMeanwhile || r.change.HidesNewer {
+	if count := m.commentsOn(r.change.Path); count > 0 {
+		s.add(t.yellow, fmt.Sprintf(" ¶%d", count))
+	}
+	if r.change.Guarded || r.change.Autorun != "" || r.change.EditedMeanwhile || r.change.HidesNewer {
 		s.add(t.yellow.With(display.Bold), " *")
 	}
 	switch file := known.file; {
