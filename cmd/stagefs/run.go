@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -127,10 +126,6 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 }
 
 func (a *app) beginRun(ctx context.Context, target *target, options runOptions, asked control.PolicyParams, spec sandbox.Spec) (control.Run, error) {
-	if resolvesPolicies := slices.Contains(target.Offers.Methods, "net.status"); !resolvesPolicies {
-		return control.Run{}, control.NewError(control.Unsupported, "the daemon that is running is of an earlier version; nothing was run",
-			"Run `stagefs daemon stop`, and try again. Staged work stays.")
-	}
 	params := control.BeginRunParams{Session: target.session, New: options.fresh, Label: runLabel(spec.Argv), Owner: spec.Owner}
 	params.Policy, params.Argv, params.Env = &asked, wirePaths(spec.Argv), wirePaths(spec.Env)
 	params.From, params.Branch = options.from, options.branch
