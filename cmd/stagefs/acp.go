@@ -54,6 +54,7 @@ func (a *app) relayToEditor(ctx context.Context, t *target, spec sandbox.Spec) (
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	relaying, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer release()
+	context.AfterFunc(relaying, release) // a second signal is for when the editor does not read
 	stdin, toAgent, err := os.Pipe()
 	if err != nil {
 		return none, err
@@ -78,7 +79,7 @@ func (a *app) relayToEditor(ctx context.Context, t *target, spec sandbox.Spec) (
 	}()
 
 	err = acp.Relay(relaying, acp.Streams{From: os.Stdin, To: os.Stdout}, acp.Streams{From: fromAgent, To: toAgent}, acp.Session{
-		Workspace: spec.Workspace,
+		Workspace: spec.Workspace, StartDir: spec.Dir, Also: t.otherRoots(ctx, spec.Session),
 		NotePrompt: func(prompt string) {
 			_ = t.Input(ctx, control.InputParams{Session: spec.Session, Prompt: prompt}) // the loss of the daemon ends the relay
 		},
@@ -101,10 +102,20 @@ func (a *app) relayToEditor(ctx context.Context, t *target, spec sandbox.Spec) (
 	return none, err
 }
 
-// runInSession runs a command of this program as a process of its own, with all that it has at a terminal.
+// otherRoots returns the directories that the session stages beside the project.
+func (t *target) otherRoots(ctx context.Context, session string) (dirs []string) {
+	status, _ := t.Status(ctx, control.StatusParams{Session: session}) // without them, more is refused
+	for _, root := range status.Roots {
+		dirs = append(dirs, string(root.Dir))
+	}
+	return dirs
+}
+
+// runInSession runs a command of this program as a process of its own, so that it takes all its flags.
 func runInSession(ctx context.Context, spec sandbox.Spec, args []string, output io.Writer) error {
 	command := exec.CommandContext(ctx, "/proc/self/exe", append([]string{"-C", spec.Workspace, "-s", spec.Session}, args...)...)
 	command.Args[0], command.Stdout, command.Stderr = "stagefs", output, output
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}                      // any terminal is the editor's
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) } // it then says whether it took effect
 	return command.Run()
 }

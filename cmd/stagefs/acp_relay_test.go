@@ -14,7 +14,7 @@ func TestACPRelayKeepsTheAgentFromTheEditor(t *testing.T) {
 	greeting := editor.call("initialize", `{"protocolVersion":1,"unheardOf":[1],"clientCapabilities":{"auth":{"terminal":true}}}`)
 	wantContains(t, greeting, `"novel":true`, `"id":"key"`)
 	wantLacks(t, greeting, `"id":"run"`)
-	for _, params := range []string{`{"cwd":"/"}`, `{"cwd":"src"}`, `{}`, fmt.Sprintf(`{"cwd":%q}`, p.real+"/.."), fmt.Sprintf(`{"cwd":%q,"additionalDirectories":[%q]}`, p.real, p.home)} {
+	for _, params := range []string{`{"cwd":"/"}`, `{"cwd":"src"}`, `{}`, fmt.Sprintf(`{"cwd":%q}`, p.path("src")), fmt.Sprintf(`{"cwd":%q}`, p.real+"/.."), fmt.Sprintf(`{"cwd":%q,"additionalDirectories":[%q]}`, p.real, p.home)} {
 		wantContains(t, editor.call("session/load", params), `"error"`, "is not the workspace")
 	}
 	editor.open(p)
@@ -126,4 +126,14 @@ func TestACPRelayAnswersTheEditorWhenItEnds(t *testing.T) {
 	missing := startRawEditor(p, "no-such-agent")
 	wantEqual(t, "exit status of a missing agent", missing.exit(), 1)
 	wantContains(t, missing.stderr.String(), `"no-such-agent" is not installed`)
+}
+
+func TestACPRelayTakesItsOwnDirectoryAndOtherRoots(t *testing.T) {
+	p := newACPProject(t)
+	p.sh(`mkdir ../client; ln -s project/src ../link`)
+	editor := startRawEditor(p, "-C", "src", "--also", p.top+"/client", "fake-acp")
+	editor.call("initialize", `{"protocolVersion":1}`)
+	wantContains(t, editor.call("session/new", fmt.Sprintf(`{"cwd":%q,"additionalDirectories":[%q]}`, p.top+"/link", p.top+"/client")), `"sessionId":"s1"`)
+	wantContains(t, editor.prompt(`do:write("../../client/x", ""); write("y", "")`), "../client/x", "src/y")
+	wantEqual(t, "real files", p.sh(`ls ../client src`), "../client:\n\nsrc:\nb.txt\n")
 }

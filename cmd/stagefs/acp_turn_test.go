@@ -143,7 +143,7 @@ func TestTheHostIsAskedAboutToolsAndSuppliesItsOwn(t *testing.T) {
 		Prompt: `do:say([permit("Edit", path="a"), permit("Deploy")])`})
 	noError(t, err)
 	wantEqual(t, "questions", <-asked+", "+<-asked, `tool A Edit {"path":"a"}, tool A Deploy {}`)
-	wantEqual(t, "the answer is that to the reason", result.Answer, "Noted.")
+	wantEqual(t, "the answer, and that to the reason", result.Answer, "['allow_once', 'reject_once']\n\nNoted.")
 	wantContains(t, p.heardByFake(), `"optionId":"allow_once"`, `"optionId":"reject_once"`, `The tool call \"Deploy\" was refused: not on a Friday`)
 	result, err = client.RunAgent(t.Context(), control.AgentParams{Agent: "fake", NoNetwork: new(true), Prompt: `do:say(tool(None) + tool("ticket", number=7))`})
 	noError(t, err)

@@ -210,6 +210,8 @@ func TestRealAgentWorksForAnEditor(t *testing.T) {
 		relay.input.Close()
 		<-editor.Done()
 		wantEqual(t, "exit status", relay.exit(), 0)
+		editor.mu.Lock()
+		defer editor.mu.Unlock()
 		wantEqual(t, "refusals", editor.refused, 1)
 		wantEqual(t, "the editor has the agent's commands and ours", len(editor.commands) > 5 && slices.Contains(editor.commands, "stagefs-commit"), true)
 	})

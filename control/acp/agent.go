@@ -1,6 +1,7 @@
 package acp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -48,8 +49,8 @@ func actsOutside(method string) bool {
 func (r *relay) passResponse(ctx context.Context, response acpwire.Message) {
 	r.mu.Lock()
 	asked, expected := r.waiting[response.Key()]
-	if asked.method == sdk.AgentMethodInitialize {
-		r.silence.Stop()
+	if expected {
+		asked.answered = true
 	}
 	r.mu.Unlock()
 	if !expected {
@@ -71,10 +72,7 @@ func (r *relay) passResponse(ctx context.Context, response acpwire.Message) {
 	}
 	r.editor.Send(response)
 	if slices.Contains(openers, asked.method) && response.Failure() == nil {
-		if opened := acpwire.Field[string](result, "sessionId"); opened != "" {
-			asked.conversation = opened
-		}
-		r.offerCommands(asked.conversation)
+		r.offerCommands(cmp.Or(acpwire.Field[string](result, "sessionId"), asked.conversation))
 	}
 }
 

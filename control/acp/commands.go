@@ -94,7 +94,7 @@ func isCommand(blocks []promptBlock) bool {
 }
 
 // startCommand answers a prompt in the agent's place.
-func (r *relay) startCommand(ctx context.Context, asked request, blocks []promptBlock) {
+func (r *relay) startCommand(ctx context.Context, asked *request, blocks []promptBlock) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ended {

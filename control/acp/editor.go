@@ -51,13 +51,13 @@ func (r *relay) refuseLine(bad *acpwire.BadLine) {
 // admit reports whether a message of the editor's goes on to the agent. If not, it has been seen to.
 func (r *relay) admit(ctx context.Context, message acpwire.Message) bool {
 	method, params := message.Method(), message.Params()
-	asked := request{id: message.ID(), method: method, conversation: acpwire.Field[string](params, "sessionId")}
+	asked := &request{id: message.ID(), method: method, conversation: acpwire.Field[string](params, "sessionId")}
 	switch {
 	case method == sdk.AgentMethodSessionCancel:
 		r.cancelCommand(asked.conversation)
+		r.expectEndOfPrompt(asked.conversation)
 	case method == sdk.AgentMethodInitialize:
 		acpwire.With(message.Object, "params", withoutTerminalLogin(params))
-		r.expectAnswer()
 	case slices.Contains(openers, method):
 		if problem := r.checkDirectories(params); problem != "" {
 			r.Warn(problem)
@@ -76,18 +76,35 @@ func (r *relay) admit(ctx context.Context, message acpwire.Message) bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.waiting[message.Key()] = asked
+		if method == sdk.AgentMethodInitialize {
+			r.expectAnswer(message.Key(), acpwire.StartPatience, "initialize; it may need an option such as --acp")
+		} else if method == sdk.AgentMethodSessionNew {
+			r.expectAnswer(message.Key(), acpwire.StartPatience, method)
+		}
 	}
 	return true
 }
 
-// expectAnswer ends the relay unless the agent says something in time.
-func (r *relay) expectAnswer() {
+// expectAnswer ends the relay if a request is still waiting after a while. It needs r.mu.
+func (r *relay) expectAnswer(key string, patience time.Duration, what string) {
+	asked := r.waiting[key]
+	time.AfterFunc(patience, func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.waiting[key] == asked && !asked.answered {
+			r.end(fmt.Errorf("within %v the agent did not answer %s", patience, what))
+		}
+	})
+}
+
+// expectEndOfPrompt is the user's way out of a prompt that the agent would never answer.
+func (r *relay) expectEndOfPrompt(conversation string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.silence == nil {
-		r.silence = time.AfterFunc(acpwire.StartPatience, func() {
-			r.end(fmt.Errorf("the agent did not answer initialize within %v; it may need an option such as --acp", acpwire.StartPatience))
-		})
+	for key, asked := range r.waiting {
+		if asked.method == sdk.AgentMethodSessionPrompt && asked.conversation == conversation {
+			r.expectAnswer(key, cancelPatience, "the prompt that was cancelled")
+		}
 	}
 }
 
@@ -105,10 +122,16 @@ func withoutTerminalLogin(params acpwire.Object) acpwire.Object {
 
 // checkDirectories says why a conversation cannot be staged, if it cannot.
 func (r *relay) checkDirectories(params acpwire.Object) (problem string) {
-	for _, dir := range append([]string{acpwire.Field[string](params, "cwd")}, acpwire.Field[[]string](params, "additionalDirectories")...) {
-		if !filepath.IsAbs(dir) || !workspace.Contains(r.Workspace, workspace.Resolve(dir)) {
-			return fmt.Sprintf("the conversation is refused: its directory %.300q is not the workspace %q, so its changes would not be staged. "+
-				"Start stagefs acp in that project, or name the project with -C.", dir, r.Workspace)
+	cwd := acpwire.Field[string](params, "cwd")
+	if !filepath.IsAbs(cwd) || !slices.Contains([]string{r.Workspace, r.StartDir}, workspace.Resolve(cwd)) {
+		return fmt.Sprintf("the conversation is refused: its directory %.300q is not the workspace %q. "+
+			"Start stagefs acp in that directory, or name it with -C.", cwd, r.Workspace)
+	}
+	for _, dir := range acpwire.Field[[]string](params, "additionalDirectories") {
+		holdsIt := func(root string) bool { return workspace.Contains(root, workspace.Resolve(dir)) }
+		if !filepath.IsAbs(dir) || !holdsIt(r.Workspace) && !slices.ContainsFunc(r.Also, holdsIt) {
+			return fmt.Sprintf("the conversation is refused: its additional directory %.300q is not the workspace, so its changes would not be staged. "+
+				"Give it to stagefs acp with --also.", dir)
 		}
 	}
 	return ""

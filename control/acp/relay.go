@@ -20,8 +20,12 @@ import (
 	"stagefs/control/internal/acpwire"
 )
 
-// partingTime is how long an agent may take to exit once its input has ended.
-const partingTime = 2 * time.Second
+const (
+	// partingTime is how long an agent may take to exit once its input has ended.
+	partingTime = 2 * time.Second
+	// cancelPatience is how long it may take to end a prompt that has been cancelled.
+	cancelPatience = 15 * time.Second
+)
 
 // Streams are one side's end of the protocol.
 type Streams struct {
@@ -33,6 +37,10 @@ type Streams struct {
 type Session struct {
 	// Workspace is the real tree, free of symbolic links.
 	Workspace string
+	// StartDir is where in the workspace the editor started the relay.
+	StartDir string
+	// Also are the other directories that are staged.
+	Also []string
 	// NotePrompt puts the steps from now on under a prompt; if it is empty, under none.
 	NotePrompt func(prompt string)
 	// Run carries out a command of stagefs in the session, and writes all that it prints to output.
@@ -53,9 +61,8 @@ type relay struct {
 
 	mu sync.Mutex // guards what follows
 	// waiting has the editor's requests that the agent has yet to answer, by their keys.
-	waiting       map[string]request
+	waiting       map[string]*request
 	conversations map[string]*conversation
-	silence       *time.Timer
 	ended         bool
 }
 
@@ -63,6 +70,8 @@ type relay struct {
 type request struct {
 	id                   json.RawMessage
 	method, conversation string
+	// answered says that the answer has come, and is about to be passed on.
+	answered bool
 }
 
 var errEditorLeft = errors.New("the editor has closed the connection")
@@ -74,7 +83,7 @@ func Relay(ctx context.Context, editor, agent Streams, session Session) error {
 	defer end(nil)
 	r := &relay{
 		Session: session, editor: acpwire.NewWriter(editor.To), agent: acpwire.NewWriter(agent.To), end: end,
-		waiting: map[string]request{}, conversations: map[string]*conversation{},
+		waiting: map[string]*request{}, conversations: map[string]*conversation{},
 	}
 	editorLeft := make(chan struct{})
 	go func() {
@@ -99,7 +108,7 @@ func Relay(ctx context.Context, editor, agent Streams, session Session) error {
 func (r *relay) finish(cause error) error {
 	r.mu.Lock()
 	unanswered := r.waiting
-	r.waiting, r.ended = map[string]request{}, true
+	r.waiting, r.ended = map[string]*request{}, true
 	r.mu.Unlock()
 	r.commands.Wait()
 	for _, each := range unanswered {

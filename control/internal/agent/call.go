@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -140,6 +141,7 @@ func (c *call) note(event adapter.Event) {
 		if c.finished = true; c.failure == "" && c.talks {
 			c.modelAnswered() // it need not have said a word
 		}
+		c.answer = cmp.Or(cut(c.renamer.Replace(event.Text), maxAnswer), c.answer)
 		c.count(event.Tokens)
 	}
 }

@@ -37,7 +37,7 @@ func talkTo(
 	over := make(chan struct{})
 	go func() {
 		defer close(over)
-		talk(talking, adapter.Link{To: toAgent, From: fromAgent, Report: report})
+		talk(talking, adapter.Link{To: toAgent, From: fromAgent, Abort: func(err error) { stdout.CloseWithError(err) }, Report: report})
 		toAgent.Close()
 		fromAgent.Close()
 		if ctx.Err() != nil {

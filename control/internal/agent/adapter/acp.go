@@ -90,11 +90,15 @@ func (c *acpClient) converse(ctx context.Context) error {
 	return c.prompt(ctx)
 }
 
+// expectAnswer fails the conversation unless answered is called in time. Only a prompt may take longer.
+func (c *acpClient) expectAnswer(what string) (answered func() bool) {
+	return time.AfterFunc(acpwire.StartPatience, func() {
+		c.Abort(fmt.Errorf("within %v it did not answer %s", acpwire.StartPatience, what))
+	}).Stop
+}
+
 func (c *acpClient) initialize(ctx context.Context) error {
-	silence := time.AfterFunc(acpwire.StartPatience, func() {
-		c.From.CloseWithError(fmt.Errorf("it did not answer initialize within %v; it may need an option such as --acp", acpwire.StartPatience))
-	})
-	defer silence.Stop()
+	defer c.expectAnswer("initialize; it may need an option such as --acp")()
 	// The sandbox adds the offer of files and terminals, which it serves.
 	agent, err := request[acp.InitializeResponse](ctx, c, acp.AgentMethodInitialize, acp.InitializeRequest{ProtocolVersion: acp.ProtocolVersionNumber})
 	if err != nil {
@@ -140,6 +144,7 @@ func (c *acpClient) open(ctx context.Context) (openedSession, error) {
 			return openedSession{}, errors.New("it cannot continue a conversation")
 		}
 	}
+	defer c.expectAnswer(method)()
 	opened, err := request[openedSession](ctx, c, method, params)
 	if method == acp.AgentMethodSessionNew {
 		c.session = opened.ID
@@ -190,12 +195,14 @@ func (c *acpClient) prompt(ctx context.Context) error {
 		c.out.Send(acpwire.Notification(acp.AgentMethodSessionCancel, acp.CancelNotification{SessionId: c.session}))
 	})()
 	var used Tokens
+	var answers []string
 	for c.turn.begun = true; ; {
 		end, err := request[acp.PromptResponse](ctx, c, acp.AgentMethodSessionPrompt, acp.PromptRequest{SessionId: c.session, Prompt: blocks})
 		if c.turn.endMessage(c.Report); err != nil {
 			return err
 		}
 		used = used.plusUsage(end.Usage)
+		answers, c.turn.lastMessage = append(answers, c.turn.lastMessage), ""
 		untold := c.turn.takeRefusals()
 		stoppedAtRefusal := len(untold) > 0 && end.StopReason == acp.StopReasonCancelled
 		switch {
@@ -207,7 +214,7 @@ func (c *acpClient) prompt(ctx context.Context) error {
 			blocks = []acp.ContentBlock{acp.TextBlock(strings.Join(untold, "\n") + "\nGo on with the request without that, if there is more to do.")}
 			continue
 		}
-		c.Report(Event{Kind: Finished, Tokens: used})
+		c.Report(Event{Kind: Finished, Tokens: used, Text: strings.TrimSpace(strings.Join(answers, "\n\n"))})
 		return nil
 	}
 }

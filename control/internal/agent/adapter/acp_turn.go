@@ -25,8 +25,9 @@ const (
 // acpTurn is what an ACP agent has reported of its work.
 type acpTurn struct {
 	// begun is false while it replays the conversation so far.
-	begun   bool
-	message strings.Builder
+	begun       bool
+	message     strings.Builder
+	lastMessage string
 	// tools are the calls under way.
 	tools map[string]*toolCall
 	// refusals are sentences for the model, of which it has been sent the first told.
@@ -98,7 +99,8 @@ func (t *acpTurn) noteTool(encoded json.RawMessage, report func(Event)) toolCall
 
 func (t *acpTurn) endMessage(report func(Event)) {
 	if t.message.Len() > 0 {
-		report(Event{Kind: Said, Text: t.message.String()})
+		t.lastMessage = t.message.String()
+		report(Event{Kind: Said, Text: t.lastMessage})
 		t.message.Reset()
 	}
 }

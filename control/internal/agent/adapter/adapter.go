@@ -93,8 +93,10 @@ type Launch struct {
 
 // Link is a running CLI's standard input and output, and where its events go.
 type Link struct {
-	To     io.Writer
-	From   *io.PipeReader
+	To   io.Writer
+	From io.Reader
+	// Abort makes reading From fail with that error.
+	Abort  func(error)
 	Report func(Event)
 }
 
@@ -118,7 +120,7 @@ const (
 	Warning                    // something that does not end the call
 	Failed                     // why the call failed
 	Introduced                 // its version; only an ACP agent says so
-	Finished                   // nothing; the call ran to its end, and used Tokens
+	Finished                   // the answer, unless it is what was Said last; the call ran to its end, and used Tokens
 )
 
 // Event is one thing that a CLI reported.

@@ -31,7 +31,7 @@ type claudeRequest struct {
 func talkClaude(ctx context.Context, call Call, prompt []byte, link Link) {
 	out := acpwire.NewWriter(link.To)
 	go out.SendLine(slices.Concat([]byte(claudeGreeting), prompt[:len(prompt)-1]))
-	defer context.AfterFunc(ctx, func() { link.From.CloseWithError(ctx.Err()) })()
+	defer context.AfterFunc(ctx, func() { link.Abort(ctx.Err()) })()
 	refused := map[string]bool{}
 	lines := bufio.NewScanner(link.From)
 	lines.Buffer(nil, acpwire.MaxLineBytes)
