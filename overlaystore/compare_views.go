@@ -45,7 +45,13 @@ func (s *Session) DiffTo(ctx context.Context, other *Session, selection Selectio
 	paths := slices.DeleteFunc(slices.Sorted(maps.Keys(changed)), func(path string) bool {
 		return path == relpath.Top || relpath.InGit(path) || !sc.Whole && !sc.Named.Covers(path)
 	})
-	for _, side := range sides {
+	for i, side := range sides {
+		// A session that lacks a root has that as it really is.
+		for _, path := range paths {
+			if _, _, has := RootOf(side.session.Roots(), path); relpath.Outside(path) && !has {
+				side.files[path] = sides[1-i].session.realVersion(path)
+			}
+		}
 		if err := side.readTheRest(ctx, paths, selection.Ignored); err != nil {
 			return nil, err
 		}

@@ -137,3 +137,26 @@ func TestAProjectInTheHomeStaysInPlaceThroughChangesAroundIt(t *testing.T) {
 		touch ~/src/mine ~/.ssh/more; chmod 755 ~/src ~/.ssh .; stagefs run --home -- touch go; wait $run`)
 	wantEqual(t, "what the run went on to do", p.staged(`cat f keys`), "new\n")
 }
+
+func TestAFileOfTheHomeLandsInPartAndInImmediateMode(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`seq 20 > ~/.rc; stagefs session mode immediate`)
+	p.stagedWith("--home", `sed -i 's/^2$/two/; s/^19$/nineteen/' ~/.rc`)
+	p.sh(`printf 'y\nn\n' | stagefs commit -p ~/.rc`)
+	wantEqual(t, "the real file", p.sh(`grep '[a-z]' ~/.rc`), "two\n")
+	p.stagefs("undo")
+	wantEqual(t, "after the undo", p.sh(`grep -c '[a-z]' ~/.rc || true`), "0\n")
+}
+
+func TestRootsAsSettings(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir -p ~/.config/stagefs ~/notes; printf '[run]\nalso = ["~/notes"]\nhome = "read-only"\n' > ~/.config/stagefs/config.toml`)
+	wantEqual(t, "what can be written", p.staged(`touch ~/notes/a ~/b 2> /dev/null || true; cd; find notes/a b 2> /dev/null || true`), "notes/a\n")
+	wantEqual(t, "what is real", p.sh(`ls ~/notes`), "")
+	for setting, refusal := range map[string]string{`also = ["/usr"]`: "run.also would widen", `home = "staged"`: "run.home would widen", `home = "real"`: "run.home"} {
+		p.sh(`printf '[run]\n%s\n' '` + setting + `' > .stagefs.toml`)
+		wantContains(t, p.shExit(2, `stagefs run -- true`).stderr, refusal)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,6 +26,9 @@ func (a *app) pick(
 	status, err := t.Status(ctx, control.StatusParams{Session: t.session, Uncommitted: uncommitted})
 	if err != nil {
 		return nil, err
+	}
+	if status.Home != nil {
+		paths = t.offerNamedInHome(&status, paths)
 	}
 	for _, path := range paths {
 		if slices.ContainsFunc(status.Changes, func(change control.Change) bool { return covers(path, change) }) {
@@ -68,6 +72,24 @@ func (t *target) editAsGit(file string, stdout, stderr io.Writer) error {
 	return nil
 }
 
+// offerNamedInHome adds to a status the changes of the home that paths name. It returns those as the status has them.
+func (t *target) offerNamedInHome(status *control.Status, paths []control.Path) []control.Path {
+	paths = slices.Clone(paths)
+	for _, change := range status.Home.Changes {
+		absolute := string(change.Path)
+		if below, short := strings.CutPrefix(absolute, "~/"); short {
+			absolute = filepath.Join(string(status.Home.Dir), below)
+		}
+		at := slices.IndexFunc(paths, func(path control.Path) bool {
+			return path == change.Path || filepath.Join(t.place.Root, string(path)) == absolute
+		})
+		if at >= 0 {
+			paths[at], status.Changes = change.Path, append(status.Changes, change)
+		}
+	}
+	return paths
+}
+
 func covers(path control.Path, change control.Change) bool {
-	return path == "." || path == change.OldPath || strings.HasPrefix(string(change.Path)+"/", string(path)+"/")
+	return path == "." && !strings.HasPrefix(string(change.Path), "../") || path == change.OldPath || strings.HasPrefix(string(change.Path)+"/", string(path)+"/")
 }

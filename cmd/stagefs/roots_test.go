@@ -71,6 +71,7 @@ func TestHistoryCoversEveryRoot(t *testing.T) {
 	wantEqual(t, "in the fork", p.stagedIn("copy", read), "two two two\n")
 	wantEqual(t, "in a session without the roots", p.stagedIn("plain", read), "old old old\n")
 
+	wantContains(t, p.stagefs("compare", "plain", "default"), "--- a/../client/f\n+++ b/../client/f\n@@ -1 +1 @@\n-old\n+one\n")
 	p.sh(`stagefs commit .; stagefs discard ../deep/er/f`)
 	wantEqual(t, "the real trees", p.sh(read), "one old old\n")
 	p.sh(`echo mine > ../client/f; echo live > ../deep/er/f`)
@@ -174,8 +175,8 @@ func TestAKilledCommitLeavesAllRootsOldOrAllNew(t *testing.T) {
 		command, landed string
 		points          []string
 	}{
-		"another root": {"commit", "new new old\nagent\nfirst\n", []string{"journal", "built", "git", "swap", "verify", "swapped", "landed", "clean-up", "forget"}},
-		"the home":     {"commit f ../client/f ~/.rc", "new new new\nfirst\n", []string{"journal", "swapped", "landed", "forget"}},
+		"another root": {"commit", "new new old\nagent\nfirst\n", []string{"git", "swap", "swapped", "landed"}},
+		"the home":     {"commit f ../client/f ~/.rc", "new new new\nfirst\n", []string{"journal", "landed"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -25,11 +25,7 @@ func commitMethods() []method {
 }
 
 func (c *conn) commit(ctx context.Context, params control.CommitParams) (control.CommitResult, error) {
-	share, err := c.takeHomeShare(params.Session, &params.Paths, &params.Select)
-	switch {
-	case err != nil:
-		return control.CommitResult{}, err
-	case share.isNamed():
+	if share := c.takeHomeShare(params.Session, &params.Paths, &params.Select); share.isNamed() {
 		return c.commitWithHome(ctx, params, share)
 	}
 	return c.commitInProject(ctx, params, nil)
@@ -147,11 +143,7 @@ func environment(entries []control.Path) ([]string, error) {
 
 func (c *conn) discard(ctx context.Context, params control.DiscardParams) (control.DiscardResult, error) {
 	everything := params.Paths == nil && params.Select == nil && !params.Ignored
-	share, err := c.takeHomeShare(params.Session, &params.Paths, &params.Select)
-	switch {
-	case err != nil:
-		return control.DiscardResult{}, err
-	case share.isNamed(), share.Staged != nil && everything:
+	if share := c.takeHomeShare(params.Session, &params.Paths, &params.Select); share.isNamed() || share.Staged != nil && everything {
 		return c.discardWithHome(ctx, params, share)
 	}
 	return c.discardInProject(ctx, params)

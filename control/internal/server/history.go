@@ -70,15 +70,19 @@ func (c *conn) restore(ctx context.Context, params control.RestoreParams) (contr
 }
 
 func (c *conn) undo(ctx context.Context, params control.SessionParams) (control.UndoResult, error) {
+	session, err := c.session(params.Session)
+	if err != nil {
+		return control.UndoResult{}, err
+	}
+	return c.undoWithHome(ctx, session, func() (control.UndoResult, error) { return c.undoInProject(ctx, params) })
+}
+
+func (c *conn) undoInProject(ctx context.Context, params control.SessionParams) (control.UndoResult, error) {
 	session, release, err := c.keepStaged(ctx, params.Session, "undo")
 	if err != nil {
 		return control.UndoResult{}, err
 	}
 	defer release()
-	return c.undoWithHome(ctx, session, func() (control.UndoResult, error) { return undoInProject(ctx, session) })
-}
-
-func undoInProject(ctx context.Context, session *overlaystore.Session) (control.UndoResult, error) {
 	result, err := session.Undo(ctx)
 	return control.UndoResult{
 		Session: session.Name(), Operation: result.Operation, Branch: result.Branch,

@@ -47,13 +47,13 @@ func (h homeShare) isRoot(dir control.Path) bool {
 }
 
 // takeHomeShare takes what lies in the home out of a call's paths and choices, which may be nil.
-func (c *conn) takeHomeShare(requested string, paths *[]control.Path, choices *[]control.Choice) (share homeShare, _ error) {
+func (c *conn) takeHomeShare(requested string, paths *[]control.Path, choices *[]control.Choice) (share homeShare) {
 	session, _ := c.sessionToRead(requested)
 	if session == nil {
-		return share, nil // the call reports it in its turn
+		return share // the call reports it in its turn
 	}
 	if share.Staged = c.homeOf(session); share.Staged == nil {
-		return share, nil
+		return share
 	}
 	inHome := func(named control.Path) (string, bool) {
 		name := path.Clean(string(named))
@@ -86,7 +86,7 @@ func (c *conn) takeHomeShare(requested string, paths *[]control.Path, choices *[
 		others += len(*choices)
 	}
 	share.alone = share.isNamed() && others == 0
-	return share, nil
+	return share
 }
 
 func (c *conn) homeSelection(ctx context.Context, share homeShare, makePart partMaker) (overlaystore.Selection, error) {
@@ -136,6 +136,9 @@ func (c *conn) homeDiff(ctx context.Context, share homeShare, params control.Dif
 }
 
 func (c *conn) homeHunks(ctx context.Context, share homeShare) ([]control.FileHunks, error) {
+	if !share.isNamed() {
+		return nil, nil
+	}
 	comparisons, err := share.Compare(ctx, share.paths)
 	var files []control.FileHunks
 	for _, comparison := range comparisons {
@@ -270,7 +273,7 @@ func (c *conn) syncWithHome(ctx context.Context, session *overlaystore.Session, 
 	return result, err
 }
 
-// undoWithHome takes back the last command, wherever it has acted.
+// undoWithHome takes back the last command, wherever it has acted. The home is staged in either mode.
 func (c *conn) undoWithHome(ctx context.Context, session *overlaystore.Session, inProject func() (control.UndoResult, error)) (result control.UndoResult, err error) {
 	home := c.homeOf(session)
 	if home == nil {

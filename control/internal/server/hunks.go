@@ -19,11 +19,8 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 	if len(params.Paths) > control.MaxHunkPaths {
 		return control.Hunks{}, control.NewError(control.TooLarge, fmt.Sprintf("session.hunks takes up to %d paths", control.MaxHunkPaths), "")
 	}
-	share, err := c.takeHomeShare(params.Session, &params.Paths, nil)
-	var inHome []control.FileHunks
-	if share.isNamed() {
-		inHome, err = c.homeHunks(ctx, share)
-	}
+	share := c.takeHomeShare(params.Session, &params.Paths, nil)
+	inHome, err := c.homeHunks(ctx, share)
 	if err != nil || share.alone {
 		return control.Hunks{Files: inHome}, err
 	}

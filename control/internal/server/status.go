@@ -78,10 +78,7 @@ func wireChange(change overlaystore.Change) control.Change {
 
 func (c *conn) diff(ctx context.Context, params control.DiffParams) (control.Diff, error) {
 	result := control.Diff{Encoding: control.UTF8}
-	share, err := c.takeHomeShare(params.Session, &params.Paths, nil)
-	if err != nil {
-		return result, err
-	}
+	share := c.takeHomeShare(params.Session, &params.Paths, nil)
 	plain := params.From+params.To+params.Step+params.Commit == "" && !params.Commits
 	if wholeHome := share.isRoot(params.Root); share.isNamed() || wholeHome {
 		if !plain || len(params.Paths) > 0 || params.Root != "" && !wholeHome {
