@@ -123,8 +123,10 @@ func (s *Store) createBranch(ctx context.Context, name string, spec BranchSpec, 
 			side.ground.Close()
 		}
 		_ = os.RemoveAll(s.groundDir(spec.Token)) // else at the next start
+		return nil, err
 	}
-	return session, err
+	session.surveyWhenRefsMove()
+	return session, nil
 }
 
 // GiveUpName frees the name of a live session for a branch session. The session must have no changes,

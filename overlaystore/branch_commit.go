@@ -3,6 +3,7 @@ package overlaystore
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
@@ -128,13 +129,19 @@ func (u *undoing) undoBranchCommit(ctx context.Context) error {
 	if err := u.seal(ctx, isRewrittenByCommit); err != nil {
 		return err
 	}
-	next, builtOn := u.Layer.Clone(), false
-	for path, written := range u.other.Nodes {
-		now := next.Nodes[path]
-		builtOn = builtOn || path != ".git/index" && (now == nil || !now.SameContent(written))
+	next := u.Layer.Clone()
+	isAsWritten := func(path string) bool {
+		return next.Nodes[path] != nil && next.Nodes[path].SameContent(u.other.Nodes[path])
+	}
+	// A HEAD that is elsewhere, as during a rebase, may stand on the commit.
+	head, _ := readFile(s.Tree(), ".git/HEAD")
+	builtOn := strings.TrimSpace(string(head)) != "ref: refs/heads/"+s.Branch().Branch
+	for path := range u.other.Nodes {
+		builtOn = builtOn || path != ".git/index" && !isAsWritten(path)
 	}
 	for path := range u.other.Nodes {
-		if !builtOn {
+		// An index that has changed since may hold what no file does, so it stays.
+		if !builtOn && isAsWritten(path) {
 			next.Remove(&layer.Slot{Path: path, Real: path, Node: next.Nodes[path], Base: next.Bases[path]})
 			next.Add(&layer.Slot{Path: path, Real: path, Node: u.saved.Nodes[path], Base: u.saved.Bases[path]})
 		}

@@ -16,6 +16,8 @@ type BranchSpec struct {
 	Base string
 	// Tip is the real branch that the session continues; empty if there was none.
 	Tip string
+	// InheritsCommits is set in a fork of such a session, whose Base has that branch's commits too.
+	InheritsCommits bool
 	// Token tells the refs that are kept for this session from those of another with its name.
 	Token string
 	// Since is when it was made, in nanoseconds since 1970.

@@ -69,7 +69,7 @@ func (sv *survey) inspectBranch(ctx context.Context) (err error) {
 	return nil
 }
 
-// followRealRefs keeps the real refs showing where the session has written a file that hides them.
+// followRealRefs keeps the real refs and objects showing where the session's git has hidden them.
 func (sv *survey) followRealRefs(ctx context.Context) (followed bool, err error) {
 	s := sv.session
 	var behind []*plan.Item
@@ -80,7 +80,8 @@ func (sv *survey) followRealRefs(ctx context.Context) (followed bool, err error)
 			}
 		}
 	}
-	if behind == nil && sv.overtaken == nil {
+	hiding := sv.hidingRealObjects()
+	if behind == nil && sv.overtaken == nil && hiding == nil {
 		return false, nil
 	}
 	defer s.view.Freeze()()
@@ -90,6 +91,9 @@ func (sv *survey) followRealRefs(ctx context.Context) (followed bool, err error)
 	next, _ := s.view.Snapshot()
 	for _, path := range sv.overtaken {
 		delete(next.Nodes, path)
+	}
+	for _, path := range hiding {
+		showRealAgain(next, path)
 	}
 	for _, it := range behind {
 		if err := sv.mergeRefs(ctx, next, it); err != nil {

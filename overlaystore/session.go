@@ -72,6 +72,7 @@ func (s *Session) load() (err error) {
 		s.view, err = s.store.openView(s.branch, sessionRecord{ID: s.id, Name: s.name, Roots: s.Roots()}, false)
 		if err == nil {
 			s.startRecording()
+			s.surveyWhenRefsMove()
 		}
 	}
 	return s.store.explain(err)

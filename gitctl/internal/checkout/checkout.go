@@ -51,6 +51,8 @@ type Repository struct {
 	Relocated bool
 	// LineEnds has the settings for line ends as they were at the start.
 	LineEnds []string
+	// IgnoresModes says that core.fileMode was off at the start.
+	IgnoresModes bool
 	// IgnoreFiles has the commit's .gitignore files, by their directory in the work tree.
 	IgnoreFiles map[string]string
 

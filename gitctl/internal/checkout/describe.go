@@ -72,6 +72,7 @@ func (d *describer) describe(ctx context.Context) (submodules []*Repository, err
 	defer d.Remove()
 	d.Format = d.settings.Format()
 	d.LineEnds = []string{"core.autocrlf=" + cmp.Or(d.settings.Get("core.autocrlf"), "false"), "core.eol=" + cmp.Or(d.settings.Get("core.eol"), "lf")}
+	d.IgnoresModes = !isTrue(cmp.Or(d.settings.Get("core.filemode"), "true"))
 	if err := d.readCommit(ctx); err != nil {
 		return nil, err
 	}

@@ -203,7 +203,7 @@ func (rv *review) commitPicks(ctx context.Context, git gitcmd.Git, picks []pick,
 		return nil, err
 	}
 	for _, entry := range stored {
-		edits = append(edits, entry)
+		edits = append(edits, w.withIndexedMode(entry))
 	}
 	tree, err := rv.writeTree(ctx, git, edits)
 	if err != nil {

@@ -22,6 +22,9 @@ import (
 const (
 	// keptDir has a ref for each real commit that the session has ever built on, unless another covers it.
 	keptDir = "kept/"
+	// borrowedDir has a ref for each real file or tree that the session's own commits or its index use,
+	// and that no kept commit has.
+	borrowedDir = "objects/"
 	// forkRef is the last commit of From that the session built on. It still tells the session's commits
 	// from those of From after that has been rewritten.
 	forkRef = "fork"
@@ -50,6 +53,9 @@ func (t *Task) Inspect(ctx context.Context, state overlaystore.BranchState) (dig
 			return "", nil, err
 		}
 		if err := s.keepCommits(ctx); err != nil {
+			return "", nil, err
+		}
+		if err := s.keepBorrowedObjects(ctx); err != nil {
 			return "", nil, err
 		}
 		behind, err := s.overtakenRefs(ctx)
@@ -225,17 +231,27 @@ func (t *Task) Unlanded(ctx context.Context, state overlaystore.BranchState) (bo
 		return true, nil
 	}
 	for _, s := range rv.trees {
-		tips := []string{s.head.Commit}
-		for ref, id := range s.own {
-			if !strings.HasPrefix(ref, remotePrefix) {
-				tips = append(tips, id)
-			}
-		}
-		if missing, err := s.missingInReal(ctx, distinct(tips)); err != nil || missing != nil || s.unfinished.Name != "" {
+		if missing, err := s.missingInReal(ctx, s.ownTips()); err != nil || missing != nil || s.unfinished.Name != "" {
 			return true, err
+		}
+		if rv.hasMadeSubmodule(s) {
+			return true, nil
 		}
 	}
 	return false, nil
+}
+
+// hasMadeSubmodule reports a submodule that the session has added or moved, and whose repository is only
+// in the session. A commit lands none of its commits.
+func (rv *review) hasMadeSubmodule(w *workTree) bool {
+	for name, entry := range w.inHead {
+		dir := path.Join(w.Dir, name)
+		isOwners := func(r *checkout.Repository) bool { return r.Dir == dir }
+		if entry.Mode == repo.ModeSubmodule && !slices.ContainsFunc(rv.base.Repositories, isOwners) && (repo.Dir{Tree: rv.state.View, Path: dir}).Has(".git") {
+			return true
+		}
+	}
+	return false
 }
 
 // Check implements overlaystore.Branch.

@@ -146,7 +146,7 @@ func (rv *review) acceptRealBranch(ctx context.Context, w *workTree) error {
 func (rv *review) findFork(ctx context.Context, w *workTree, remembered string) (err error) {
 	// A continued branch starts on its own commits, which are not From's.
 	upstream := []string{rv.onto, remembered}
-	if rv.spec.Tip == "" || rv.onto == "" {
+	if !rv.continuesBranch() || rv.onto == "" {
 		upstream = append(upstream, w.Commit)
 	}
 	if upstream = distinct(upstream); slices.Contains(upstream, w.headOrBase()) {
@@ -155,7 +155,7 @@ func (rv *review) findFork(ctx context.Context, w *workTree, remembered string) 
 		return err
 	}
 	rv.fork = cmp.Or(rv.fork, w.Commit)
-	if rv.fork == remembered || rv.fork == w.Commit && rv.spec.Tip == "" {
+	if rv.fork == remembered || rv.fork == w.Commit && !rv.continuesBranch() {
 		return nil
 	}
 	if missing, err := w.missingInReal(ctx, []string{rv.fork}); err != nil || missing != nil {
@@ -165,6 +165,11 @@ func (rv *review) findFork(ctx context.Context, w *workTree, remembered string) 
 		if wentBack, err := isAncestor(ctx, w.git, rv.fork, remembered); err != nil || wentBack {
 			return err
 		}
+	}
+	// From may have merged what the session landed. If it drops that again, it is still the session's work.
+	landed, err := w.Real.Git().Output(ctx, "", "for-each-ref", "--contains", rv.fork, rv.prefix()+landedDir)
+	if err != nil || landed != "" {
+		return err
 	}
 	return updateRefs(ctx, w.Repository, fmt.Sprintf("update %s%s %s\n", rv.prefix(), forkRef, rv.fork))
 }

@@ -115,6 +115,17 @@ func (s *side) tips() []string {
 	return distinct(slices.AppendSeq([]string{s.head.Commit}, maps.Values(s.own)))
 }
 
+// ownTips is tips without those that were only fetched.
+func (s *side) ownTips() []string {
+	tips := []string{s.head.Commit}
+	for ref, id := range s.own {
+		if !strings.HasPrefix(ref, remotePrefix) {
+			tips = append(tips, id)
+		}
+	}
+	return distinct(tips)
+}
+
 // distinct sorts names, and leaves out repeats and "".
 func distinct(names []string) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool { return name == "" })
@@ -128,6 +139,8 @@ type objects struct {
 	drafts string
 	// kept is the tips for which the real commits have been kept.
 	kept string
+	// borrowers is the tips and staged files for which the borrowed objects have been kept.
+	borrowers string
 }
 
 func (s *side) objects() (*objects, error) {

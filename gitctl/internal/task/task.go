@@ -160,6 +160,9 @@ func short(id string) string { return id[:min(len(id), 12)] }
 
 func (t *Task) ref() string { return repo.BranchPrefix + t.spec.Branch }
 
+// continuesBranch reports whether the base may have commits that are the session's work, and not From's.
+func (t *Task) continuesBranch() bool { return t.spec.Tip != "" || t.spec.InheritsCommits }
+
 // Ground implements overlaystore.Branch.
 func (t *Task) Ground() overlaystore.GroundSource { return t.base }
 
@@ -200,6 +203,7 @@ func (t *Task) Fork(ctx context.Context, state overlaystore.BranchState, name st
 	defer t.mu.Unlock()
 	spec := t.spec
 	spec.Branch, spec.Tip, spec.Token = name, "", newToken()
+	spec.InheritsCommits = t.continuesBranch()
 	top, err := t.readSide(ctx, state, t.base.Repositories[0])
 	if err != nil {
 		return spec, nil, err

@@ -55,8 +55,26 @@ func (rv *review) readWork(ctx context.Context) error {
 		if err := rv.identifyFiles(ctx, w); err != nil {
 			return err
 		}
+		for _, name := range slices.AppendSeq(w.indexChanges(), maps.Keys(w.files)) {
+			if entry := w.entry(w.inWork, name); w.withIndexedMode(entry) != entry {
+				w.inWork[name] = w.withIndexedMode(entry)
+			}
+		}
 	}
 	return nil
+}
+
+// withIndexedMode gives a regular file the mode that git add would, where git does not trust the file's own.
+func (w *workTree) withIndexedMode(entry repo.Entry) repo.Entry {
+	plain := repo.Entry{Mode: patch.Mode(0o644)}
+	if !w.IgnoresModes || kindOf(entry) != kindOf(plain) {
+		return entry
+	}
+	entry.Mode = plain.Mode
+	if indexed := w.indexed(entry.Path); kindOf(indexed) == kindOf(plain) {
+		entry.Mode = indexed.Mode
+	}
+	return entry
 }
 
 // placeFiles settles the paths at which the work has no content of its own, and takes them out of

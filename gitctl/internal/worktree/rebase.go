@@ -45,6 +45,14 @@ func Rebase(ctx context.Context, r *inview.Repository, options RebaseOptions) (r
 	} else if contained {
 		upstream = options.Onto
 	}
+	// Git cannot stash a file that was added with --intent-to-add, so that goes through as an untracked one.
+	intended, err := git.Output(ctx, "", "diff", "--name-only", "--no-renames", "--diff-filter=A", "-z")
+	if err == nil && intended != "" {
+		err = git.Run(ctx, intended, "update-index", "--force-remove", "-z", "--stdin")
+	}
+	if err != nil {
+		return result, err
+	}
 	failure := git.Run(ctx, "", "rebase", "--quiet", "--autostash", "--no-gpg-sign", "--no-autosquash", "--onto", options.Onto, upstream)
 	if gitcmd.ExitCode(failure) < 0 && failure != nil {
 		return result, failure
@@ -58,6 +66,12 @@ func Rebase(ctx context.Context, r *inview.Repository, options RebaseOptions) (r
 		return result, &overlaystore.Error{
 			Kind: overlaystore.ErrConflict, Message: "sync refused: " + failure.Error() + "\nnothing was changed",
 			Remedy: "Remove the cause, and run it again.",
+		}
+	}
+	if intended != "" && !result.Stopped {
+		err := git.WithEnv("GIT_LITERAL_PATHSPECS=1").Run(ctx, intended, "add", "--force", "--intent-to-add", "--pathspec-from-file=-", "--pathspec-file-nul")
+		if err != nil {
+			return result, err
 		}
 	}
 	signs, err := git.Lookup(ctx, "config", "--type=bool", "--get", "commit.gpgSign")

@@ -29,6 +29,16 @@ type followed struct {
 	names       map[string]bool
 	unwatchable atomic.Bool
 	failed      bool
+	// notify is the function that OnFollow was given, if any.
+	notify func(context.Context)
+}
+
+// OnFollow has notify called whenever a followed file gets a new version. It must not block. Its context
+// ends when the ground is closed.
+func (g *Ground) OnFollow(notify func(context.Context)) {
+	g.applying.Lock()
+	defer g.applying.Unlock()
+	g.followed.notify = notify
 }
 
 type followedWatch struct {
@@ -110,6 +120,9 @@ func (g *Ground) follow(ctx context.Context) error {
 				Size: int64(len(content)), Content: content,
 			})
 			g.tellAbove(path)
+			if f.notify != nil {
+				f.notify(g.life)
+			}
 		}
 	}
 	if f.files = current; newRules {

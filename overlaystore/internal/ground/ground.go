@@ -46,6 +46,8 @@ type Ground struct {
 	applying sync.Mutex // held from taking events off the queue until they are passed on
 	followed followed
 	stop     func()
+	// life ends when the ground is closed.
+	life context.Context
 	// checkingOut makes readers that miss a copy together share one checkout.
 	checkingOut sync.Mutex
 
@@ -77,7 +79,7 @@ func Open(ctx context.Context, home string, since int64, real lower.Live, source
 	g.build()
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stopped := make(chan struct{})
-	g.stop = func() { cancel(); <-stopped }
+	g.life, g.stop = life, func() { cancel(); <-stopped }
 	g.followOrWarn(ctx) // staged work must be within reach even if git is not
 	go func() {
 		defer close(stopped)
