@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"stagefs/overlaystore/internal/layer"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/relpath"
 	"stagefs/overlaystore/internal/steps"
@@ -147,6 +148,22 @@ func (s *Session) gitLanded() (at time.Time) {
 	return at
 }
 
+// replacedByCommits returns the real files that undo has a copy of. A damaged entry has none.
+func (s *Session) replacedByCommits() (replaced []*layer.Base) {
+	for _, record := range s.history {
+		if record.Kind != kindCommit {
+			continue
+		}
+		committed, _ := s.store.readLayer(record.Saved)
+		for _, base := range committed.Bases {
+			if base.Kept {
+				replaced = append(replaced, base)
+			}
+		}
+	}
+	return replaced
+}
+
 // wayBack works out a Return, and says in result where it leads.
 type wayBack func(t timeline, present steps.Present, result *StepsResult) (steps.Return, error)
 
@@ -157,7 +174,8 @@ func (s *Session) goBack(ctx context.Context, kind string, paths []string, way w
 		if err != nil {
 			return err
 		}
-		back, err := way(t, steps.Present{Layer: sv.Layer, GitLanded: s.gitLanded()}, &result)
+		present := steps.Present{Layer: sv.Layer, GitLanded: s.gitLanded(), Replaced: s.replacedByCommits}
+		back, err := way(t, present, &result)
 		if err != nil {
 			return err
 		}
@@ -169,7 +187,7 @@ func (s *Session) goBack(ctx context.Context, kind string, paths []string, way w
 			if err := sv.seal(ctx, unsealed); err != nil {
 				return err
 			}
-			if back, err = way(t, steps.Present{Layer: sv.Layer, GitLanded: s.gitLanded()}, &result); err != nil {
+			if back, err = way(t, present, &result); err != nil {
 				return err
 			}
 		}

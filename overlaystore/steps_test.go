@@ -128,3 +128,52 @@ func TestALargeDeletedFileIsOnlyNamed(t *testing.T) {
 	p.must(err)
 	wantEqual(t, "not kept", fmt.Sprint(diff.NotKept), "[large]")
 }
+
+func goingBack(p *project) map[string]func() (overlaystore.StepsResult, error) {
+	return map[string]func() (overlaystore.StepsResult, error){
+		"rewind": func() (overlaystore.StepsResult, error) { return p.session.Rewind(p.ctx, "@1", false) },
+		"revert": func() (overlaystore.StepsResult, error) { return p.session.Revert(p.ctx, "@1") },
+	}
+}
+
+func TestAnIgnoredFileThatAStepMovedIntoViewGoesBack(t *testing.T) {
+	eachCase(t, map[string]string{
+		"a file":                    "mv key key.old",
+		"over another file":         "mv key d/a",
+		"a directory":               "mv out shown",
+		"out of its directory":      "mv out/o o",
+		"a rule that stays behind":  "mv d e",
+		"out of a moved directory":  "mv d/log log; mv d e",
+		"with a file made in place": "mv key key.old; write n new",
+	}, func(t *testing.T, script string) {
+		p := newRepository(t, withNewlines("write .gitignore /key,/out,/d/log; write key k; write out/o o; write out/p p; write d/a a; write d/log l"))
+		before := p.view().String()
+		p.step(script)
+		after := p.view().String()
+		for name, goBack := range goingBack(p) {
+			_, err := goBack()
+			p.must(err)
+			wantEqual(t, "after "+name, p.view().String(), before)
+			p.wantChanges("")
+			p.undo()
+			wantEqual(t, "after the undo of "+name, p.view().String(), after)
+		}
+	})
+}
+
+func TestALargeFileComesBackFromTheCommitThatReplacedIt(t *testing.T) {
+	eachCase(t, map[string]string{"deleted": "rm large", "changed": "append large more"}, func(t *testing.T, script string) {
+		p := newProject(t, "")
+		sum := p.sh("truncate -s 9M large; echo end >> large; cksum large")
+		p.step(script)
+		p.commit()
+		for name, goBack := range goingBack(p) {
+			_, err := goBack()
+			p.must(err)
+			p.commit()
+			wantEqual(t, "after "+name, p.sh("cksum large"), sum)
+			p.undo()
+			p.undo()
+		}
+	})
+}

@@ -26,8 +26,13 @@ var hooksOff = sync.OnceValue(func() []string {
 // disablesHooksByName reports whether git is one of the first releases with hooks in the
 // configuration, which may have no switch for a whole event.
 var disablesHooksByName = sync.OnceValue(func() bool {
-	version, _ := exec.Command("git", "version").Output() // without git, nothing runs anyway
-	return strings.HasPrefix(string(version), "git version 2.54.") || strings.HasPrefix(string(version), "git version 2.55.")
+	var version strings.Builder
+	cmd := exec.Command("git", "version")
+	cmd.Stdout = &version
+	if err := runUnlessStalled(cmd, "version"); err != nil {
+		return true // the git that answers later may be one of them
+	}
+	return strings.HasPrefix(version.String(), "git version 2.54.") || strings.HasPrefix(version.String(), "git version 2.55.")
 })
 
 // withoutNamedHooks returns g with each hook of its configuration turned off, where git needs that.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"stagefs/overlaystore/internal/bodies"
@@ -35,6 +36,8 @@ type Present struct {
 	Layer *layer.Layer
 	// GitLanded is when a commit last took git's state to the real tree.
 	GitLanded time.Time
+	// Replaced returns the real files that the session's commits replaced, and keep for undo.
+	Replaced func() []*layer.Base
 }
 
 // returning is a Return in the making.
@@ -44,6 +47,8 @@ type returning struct {
 	result Return
 	// gitLanded is the time up to which git's state belongs to the real tree.
 	gitLanded time.Time
+	// replaced is Present.Replaced, by version.
+	replaced func() map[realVersion]bodies.Hash
 }
 
 func (r *Recorder) newReturning(present Present) (*returning, error) {
@@ -51,6 +56,13 @@ func (r *Recorder) newReturning(present Present) (*returning, error) {
 		tree: &tree{Layer: present.Layer.Clone(), real: r.view.Real}, content: r.Content(),
 		wanted: map[string]*layer.Record{}, obstacles: map[string]string{},
 	}}
+	back.replaced = sync.OnceValue(func() map[realVersion]bodies.Hash {
+		byVersion := map[realVersion]bodies.Hash{}
+		for _, base := range present.Replaced() {
+			byVersion[realVersionOf(base.Identity)] = base.Hash
+		}
+		return byVersion
+	})
 	return back, back.noticeLandedRepository()
 }
 
@@ -66,7 +78,21 @@ func (b *returning) finish(ctx context.Context) (Return, error) {
 func (b *returning) changes(entry *Entry) ([]Change, error) {
 	changes, err := b.Changes(entry)
 	b.content.notePlaces(changes)
+	for _, change := range changes {
+		b.useReplaced(change.Before)
+		b.useReplaced(change.After)
+	}
 	return changes, err
+}
+
+// useReplaced gives a record, which may be nil, a commit's copy of the real file that its step only named.
+func (b *returning) useReplaced(record *layer.Record) {
+	if b.content.Has(record) || !record.Borrowed {
+		return
+	}
+	if body := b.replaced()[realVersionOf(record.Seen)]; body.Known() {
+		record.Body, record.Borrowed = body, false
+	}
 }
 
 // Rewind takes back the last entries of the journal, for the paths that covers picks.
@@ -78,7 +104,7 @@ func (r *Recorder) Rewind(ctx context.Context, present Present, entries []*Entry
 	// Each path's changes are joined into spans, between which the owner edited it.
 	spans := map[string][]Change{}
 	for _, entry := range entries {
-		changes, err := b.changes(entry)
+		changes, err := b.stepChanges(ctx, entry)
 		if err = errors.Join(err, ctx.Err()); err != nil {
 			return Return{}, err
 		}
@@ -124,7 +150,7 @@ func (r *Recorder) Revert(ctx context.Context, present Present, step *Entry, lat
 	if err != nil {
 		return Return{}, err
 	}
-	changes, err := b.changes(step)
+	changes, err := b.stepChanges(ctx, step)
 	if err != nil {
 		return Return{}, err
 	}
