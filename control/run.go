@@ -77,3 +77,9 @@ func (c *Client) EndRun(ctx context.Context, params EndRunParams) error {
 func (c *Client) EndRunWithReport(ctx context.Context, params EndRunParams) (RunReport, error) {
 	return call[RunReport](ctx, c, "run.end", params)
 }
+
+// AwaitStop calls run.await_stop. It returns nil once session.stop has asked for the end of the connection's run.
+func (c *Client) AwaitStop(ctx context.Context) error {
+	_, err := call[None](ctx, c, "run.await_stop", None{})
+	return err
+}

@@ -10,7 +10,7 @@ type SessionParams struct {
 	Session string `json:"session,omitempty"`
 }
 
-// Session describes a session without comparing its files.
+// Session describes a session.
 type Session struct {
 	Name    string    `json:"name"`
 	Mode    string    `json:"mode"`
@@ -25,6 +25,10 @@ type Session struct {
 	From   string `json:"from,omitempty"`
 	// Mount is empty unless the session is mounted.
 	Mount Path `json:"mount"`
+	// MountLasts is unset for a mount that goes by itself soon after its last run.
+	MountLasts bool `json:"mount_lasts,omitempty"`
+	// SessionFacts is nil in a brief list.
+	*SessionFacts
 }
 
 // Sessions is the result of session.list.

@@ -123,7 +123,7 @@ func (s *Session) ReadGit(ctx context.Context, read func(GitState) error) error 
 			return err
 		}
 		if s.branch != nil {
-			return read(GitState{Session: s.name, Branch: s.branch.git, BranchState: sv.gitOnlyState()})
+			return read(GitState{Session: s.Name(), Branch: s.branch.git, BranchState: sv.gitOnlyState()})
 		}
 		return read(sv.gitState())
 	})

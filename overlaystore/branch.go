@@ -13,7 +13,6 @@ import (
 
 	"stagefs/overlaystore/internal/ground"
 	"stagefs/overlaystore/internal/lower"
-	"stagefs/overlaystore/internal/manifest"
 	"stagefs/overlaystore/internal/plan"
 	"stagefs/overlaystore/internal/view"
 )
@@ -93,7 +92,7 @@ func (s *Session) Branch() *BranchSpec {
 // CreateBranch makes a branch session.
 func (s *Store) CreateBranch(ctx context.Context, name string, spec BranchSpec) (*Session, error) {
 	s.operations.RLock()
-	session, err := s.createBranch(ctx, name, spec, nil)
+	session, err := s.createBranch(ctx, sessionRecord{Name: name, Branch: &spec}, nil)
 	s.operations.RUnlock()
 	if err != nil {
 		return nil, err
@@ -106,7 +105,8 @@ func (s *Store) CreateBranch(ctx context.Context, name string, spec BranchSpec) 
 }
 
 // createBranch has start, if that is given, work out the session's first changes.
-func (s *Store) createBranch(ctx context.Context, name string, spec BranchSpec, start func(*branchSide) (*view.Transition, error)) (session *Session, err error) {
+func (s *Store) createBranch(ctx context.Context, record sessionRecord, start func(*branchSide) (*view.Transition, error)) (session *Session, err error) {
+	name, spec := record.Name, *record.Branch
 	if err := s.checkFree(name); err != nil {
 		return nil, err
 	}
@@ -116,7 +116,7 @@ func (s *Store) createBranch(ctx context.Context, name string, spec BranchSpec, 
 		first, err = start(side)
 	}
 	if err == nil {
-		session, err = s.createOver(side, sessionRecord{Name: name, Branch: &spec}, first)
+		session, err = s.createOver(side, record, first)
 	}
 	if err != nil {
 		if side != nil {
@@ -139,7 +139,7 @@ func (s *Session) GiveUpName(ctx context.Context) error {
 		}
 		if sv.hasWork() || len(plan.List(sv.Items, false)) > 0 || s.Immediate() {
 			return newError(ErrRefused, "Commit or discard them, or name another session with -s.",
-				"the session %q has live changes, so it cannot start from a commit; nothing was changed", s.name)
+				"the session %q has live changes, so it cannot start from a commit; nothing was changed", s.Name())
 		}
 		if !slices.ContainsFunc(s.Log(), func(entry HistoryEntry) bool { return entry.Changes > 0 || entry.Kind != kindCheckpoint }) {
 			return s.store.destroy(s)
@@ -153,20 +153,16 @@ func (s *Session) renameAside() error {
 	store.catalog.Lock()
 	defer store.catalog.Unlock()
 	const room = len("-live-999")
-	stem := strings.ToValidUTF8(s.name[:min(len(s.name), maxSessionName-room)], "")
+	stem := strings.ToValidUTF8(s.Name()[:min(len(s.Name()), maxSessionName-room)], "")
 	record.Name = stem + "-live"
 	for number := 2; errors.Is(store.checkFree(record.Name), ErrExists); number++ {
 		record.Name = fmt.Sprintf("%s-live-%d", stem, number)
 	}
-	var batch manifest.Batch
-	batch.Put(keyOf(sessionPrefix, s.id), encode(&record))
-	if err := store.shared.Manifest.Commit(&batch); err != nil {
+	given := s.Name()
+	if err := s.replaceRecord(record); err != nil {
 		return err
 	}
-	store.notify(fmt.Sprintf("The history of the live session %q is now that of the session %q.", s.name, record.Name))
-	store.mu.Lock()
-	defer store.mu.Unlock()
-	s.record, s.name = record, record.Name
+	store.notify(fmt.Sprintf("The history of the live session %q is now that of the session %q.", given, record.Name))
 	return nil
 }
 
@@ -181,7 +177,7 @@ func (sv *survey) forkBranch(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	_, err = s.store.createBranch(ctx, name, spec, func(side *branchSide) (*view.Transition, error) {
+	_, err = s.store.createBranch(ctx, sessionRecord{Name: name, Branch: &spec, Policy: s.Policy()}, func(side *branchSide) (*view.Transition, error) {
 		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		err := s.store.write(side, copied, writes)
 		copied.Normalize()
@@ -198,13 +194,13 @@ func (s *Session) releaseBranch(ctx context.Context) {
 	if spec == nil || !ok {
 		return
 	}
-	git := brancher.OpenBranch(s.name, *spec)
+	git := brancher.OpenBranch(s.firstName(), *spec)
 	if s.branch != nil {
 		git = s.branch.git
 	}
 	if err := git.Release(ctx); err != nil {
-		slog.Warn("cannot delete the refs of a session", "session", s.name, "error", err)
-		s.store.notify(fmt.Sprintf("The refs under refs/stagefs/%s/ could not be deleted: %v", s.name, err))
+		slog.Warn("cannot delete the refs of a session", "session", s.Name(), "error", err)
+		s.store.notify(fmt.Sprintf("The refs under refs/stagefs/%s/ could not be deleted: %v", s.firstName(), err))
 	}
 }
 
@@ -237,9 +233,9 @@ func (s *Store) removeUnusedGrounds() {
 
 func (c *storeCheck) checkBranch(ctx context.Context, s *Session) {
 	for _, path := range s.branch.ground.Check() {
-		c.problem(s.name, path, "its copy of the commit's file was damaged", "Nothing is lost: it is checked out again when it is read.")
+		c.problem(s.Name(), path, "its copy of the commit's file was damaged", "Nothing is lost: it is checked out again when it is read.")
 	}
 	for _, failure := range s.branch.git.Check(ctx) {
-		c.problem(s.name, failure.Path, failure.Reason, "Fetch that commit again. The files that the session has changed are whole.")
+		c.problem(s.Name(), failure.Path, failure.Reason, "Fetch that commit again. The files that the session has changed are whole.")
 	}
 }

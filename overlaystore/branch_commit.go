@@ -131,7 +131,8 @@ func (u *undoing) undoBranchCommit(ctx context.Context) error {
 	}
 	next := u.Layer.Clone()
 	isAsWritten := func(path string) bool {
-		return next.Nodes[path] != nil && next.Nodes[path].SameContent(u.other.Nodes[path])
+		now, written := next.Nodes[path], u.other.Nodes[path]
+		return now != nil && (now.SameContent(written) || s.store.isRefreshOf(path, written, now))
 	}
 	// A HEAD that is elsewhere, as during a rebase, may stand on the commit.
 	head, _ := readFile(s.Tree(), ".git/HEAD")
@@ -156,4 +157,19 @@ func (u *undoing) undoBranchCommit(ctx context.Context) error {
 		s.noteHistory(nil, u.entry)
 	}
 	return err
+}
+
+// isRefreshOf reports two sealed versions of git's index that differ only in their cached stat data.
+func (s *Store) isRefreshOf(path string, earlier, later *layer.Record) bool {
+	before, err := s.openBody(earlier.Body, earlier.Size)
+	if err != nil {
+		return false
+	}
+	defer before.Close()
+	after, err := s.openBody(later.Body, later.Size)
+	if err != nil {
+		return false
+	}
+	defer after.Close()
+	return s.git.Cosmetic(path, before, after)
 }

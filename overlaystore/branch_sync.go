@@ -17,7 +17,7 @@ import (
 // With nothing to take in, rebase is not called.
 func (s *Session) Rebase(ctx context.Context, rebase func(ctx context.Context, copied *Session, status *BranchStatus) error) (paths []string, err error) {
 	if s.branch == nil {
-		return nil, newError(ErrInvalid, "", "the session %q is live, so it has no branch to rebase", s.name)
+		return nil, newError(ErrInvalid, "", "the session %q is live, so it has no branch to rebase", s.Name())
 	}
 	const attempts = 3
 	for range attempts {

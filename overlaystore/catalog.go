@@ -50,6 +50,10 @@ type sessionRecord struct {
 	// Published has, for each real branch, the commits that Publish has put it at.
 	Published map[string][]string
 	Roots     []Root
+	// FirstName is empty until the session is renamed.
+	FirstName string
+	// Policy is what SetPolicy was given.
+	Policy []byte
 }
 
 const maxSessionName = 64
@@ -70,7 +74,9 @@ func CheckName(name string) error {
 
 func (s *Store) newSession(record sessionRecord, hasNoSteps bool) *Session {
 	journal := steps.NewJournal(s.shared.Manifest, s.shared.Bodies, record.ID, hasNoSteps)
-	return &Session{store: s, id: record.ID, name: record.Name, record: record, journal: journal}
+	session := &Session{store: s, id: record.ID, record: record, journal: journal}
+	session.name.Store(&record.Name)
+	return session
 }
 
 func (s *Store) loadCatalog() error {
@@ -136,11 +142,11 @@ func (s *Store) find(name string) (*Session, error) {
 	defer s.mu.Unlock()
 	known := []string{"default"} // which need not have been made
 	for _, session := range s.sessions {
-		if session.name == name {
+		if session.Name() == name {
 			return session, nil
 		}
 		if !session.record.Throwaway {
-			known = append(known, session.name)
+			known = append(known, session.Name())
 		}
 	}
 	return nil, newError(ErrNotFound, didYouMean(name, known)+"Run `stagefs session list` to see the sessions.", "there is no session %q", name)
@@ -165,7 +171,7 @@ func (s *Store) Sessions() ([]SessionInfo, error) {
 		if session.throwaway() {
 			continue
 		}
-		info := SessionInfo{Name: session.name, Created: session.created(), Immediate: session.Immediate(), Branch: session.Branch()}
+		info := SessionInfo{Name: session.Name(), Created: session.created(), Immediate: session.Immediate(), Branch: session.Branch()}
 		// A damaged session is still listed, so that it can be removed.
 		if session.load() == nil {
 			info.DiskBytes = session.DiskBytes()
@@ -257,6 +263,7 @@ func (s *Store) createWithSteps(side *branchSide, record sessionRecord, start *v
 			return nil, err
 		}
 	}
+	defer s.announceCatalog()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.sessions[record.ID] = session
@@ -284,7 +291,7 @@ func (s *Store) Fork(ctx context.Context, from, to string) error {
 		copySteps := func(batch *manifest.Batch, id uint64) { source.journal.LogCopy(batch, id, source.gitLanded()) }
 		copied := sv.Extract(func(it *plan.Item) bool { return !it.Waypoint() })
 		copied.Normalize()
-		_, err = s.createWithSteps(nil, sessionRecord{Name: to, Roots: source.Roots()}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
+		_, err = s.createWithSteps(nil, sessionRecord{Name: to, Roots: source.Roots(), Policy: source.Policy()}, &view.Transition{Next: copied, State: source.view.State()}, copySteps)
 		return err
 	})
 }
@@ -329,6 +336,7 @@ func (s *Store) destroy(session *Session) error {
 		return err
 	}
 	session.removeGround()
+	defer s.announceCatalog()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session.removed = true

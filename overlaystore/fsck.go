@@ -28,8 +28,8 @@ func (s *Store) Check(ctx context.Context) (Report, error) {
 		}
 		c.report.Sessions++
 		if err := session.load(); err != nil {
-			c.problem(session.name, "", err.Error(),
-				fmt.Sprintf("Other sessions are not affected. `stagefs session rm --force %q` removes this one.", session.name))
+			c.problem(session.Name(), "", err.Error(),
+				fmt.Sprintf("Other sessions are not affected. `stagefs session rm --force %q` removes this one.", session.Name()))
 			continue
 		}
 		err := session.operate(ctx, func() error { c.checkSession(ctx, session); return ctx.Err() })
@@ -68,7 +68,7 @@ func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
 	}
 	thaw()
 	if misfit := snapshot.Clone().Normalize(); misfit != "" {
-		c.problem(s.name, misfit, "the manifest does not form a tree here", "Discard this path.")
+		c.problem(s.Name(), misfit, "the manifest does not form a tree here", "Discard this path.")
 	}
 	slots := snapshot.Slots()
 	for i, slot := range slots {
@@ -78,12 +78,12 @@ func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
 			err = c.verifier.Verify(ctx, cmp.Or(node.Body, node.Under))
 		}
 		if err != nil {
-			c.problem(s.name, slot.Path, "its staged content is damaged: "+err.Error(),
+			c.problem(s.Name(), slot.Path, "its staged content is damaged: "+err.Error(),
 				"Write it again, restore it from a checkpoint, or discard it. The session's other changes can be committed by path.")
 		}
 		if slot.Base != nil && slot.Base.Kept {
 			if err := c.verifier.Verify(ctx, slot.Base.Hash); err != nil {
-				c.problem(s.name, slot.Path, "its base is damaged: "+err.Error(),
+				c.problem(s.Name(), slot.Path, "its base is damaged: "+err.Error(),
 					"The staged content is whole, and can be committed; it cannot be merged.")
 			}
 		}
@@ -91,7 +91,7 @@ func (c *storeCheck) checkSession(ctx context.Context, s *Session) {
 	c.checkSteps(ctx, s)
 	for _, record := range s.history {
 		if path, err := c.checkHistory(ctx, record); err != nil {
-			c.problem(s.name, path, fmt.Sprintf("%s %d is damaged: %v", record.Kind, record.ID, err),
+			c.problem(s.Name(), path, fmt.Sprintf("%s %d is damaged: %v", record.Kind, record.ID, err),
 				"Staged work is not affected. `stagefs gc` can drop this history.")
 		}
 	}

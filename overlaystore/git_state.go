@@ -70,7 +70,7 @@ func (sv *survey) classify(ctx context.Context) error {
 func (sv *survey) gitState() GitState {
 	s := sv.session
 	state := GitState{
-		Session: s.name, Roots: s.Roots(), Published: s.record.Published, Positions: maps.Clone(s.view.State().Positions),
+		Session: s.Name(), Roots: s.Roots(), Published: s.record.Published, Positions: maps.Clone(s.view.State().Positions),
 		View: &unmovedTree{Tree: s.Tree(), mapping: sv.Layer.Mapping()}, Base: newPinnedTree(s, sv.Layer),
 		AsMoved: s.Tree(), Moves: map[string]string{},
 		IsIgnored: func(path string) bool { return sv.ByPath[path] != nil && sv.ByPath[path].Class == plan.Ignored },

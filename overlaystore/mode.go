@@ -23,14 +23,14 @@ func (s *Session) Immediate() bool {
 // else may write to its view meanwhile.
 func (s *Session) SetImmediate(ctx context.Context, immediate bool) error {
 	if immediate && s.branch != nil {
-		return newError(ErrRefused, "", "%q is a branch session, which never writes to the real tree; its mode stays as it is", s.name)
+		return newError(ErrRefused, "", "%q is a branch session, which never writes to the real tree; its mode stays as it is", s.Name())
 	}
 	if immediate {
 		if status, err := s.Status(ctx, false); err != nil {
 			return err
 		} else if len(status.Changes) > 0 || status.GitPending {
 			return newError(ErrRefused, "Commit or discard them first; `stagefs status` lists them.",
-				"the session %q has pending changes; its mode stays as it is", s.name)
+				"the session %q has pending changes; its mode stays as it is", s.Name())
 		}
 		// What has no net effect still masks real files, as a rewrite with equal bytes does.
 		if _, err := s.Discard(ctx, Selection{}); err != nil {

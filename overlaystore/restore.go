@@ -94,7 +94,7 @@ func (s *Session) openCheckpoint(idOrName string) (*historyRecord, *survey, erro
 			names = append(names, entry.Name)
 		}
 		return nil, nil, newError(ErrNotFound, didYouMean(idOrName, names)+"Run `stagefs log` to see its checkpoints.",
-			"the session %q has no checkpoint %q", s.name, idOrName)
+			"the session %q has no checkpoint %q", s.Name(), idOrName)
 	}
 	saved, err := s.store.readLayer(checkpoint.Saved)
 	// A branch session's commits leave what lies under its view as it is.

@@ -96,7 +96,7 @@ func (s *Session) afterChange(ctx context.Context) {
 		return err
 	})
 	if err != nil {
-		slog.Warn("cannot look at the session after a change", "session", s.name, "error", err)
+		slog.Warn("cannot look at the session after a change", "session", s.Name(), "error", err)
 		s.view.Settle()
 	}
 }

@@ -56,7 +56,7 @@ func (s *Session) AddRoots(ctx context.Context, added []Root) error {
 	return s.operate(ctx, func() (err error) {
 		if s.branch != nil {
 			return newError(ErrRefused, "Use a session without --from.",
-				"the session %q is on a branch, so it lands nothing but git commits, and can have no other root", s.name)
+				"the session %q is on a branch, so it lands nothing but git commits, and can have no other root", s.Name())
 		}
 		record := s.record
 		if record.Roots, err = withRoots(record.Roots, added); err != nil {

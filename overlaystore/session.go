@@ -3,6 +3,7 @@ package overlaystore
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"stagefs/overlaystore/internal/bodies"
@@ -14,7 +15,8 @@ import (
 type Session struct {
 	store *Store
 	id    uint64
-	name  string
+	// name is that of record, for readers that hold no lock.
+	name atomic.Pointer[string]
 
 	// operation makes the session's operations take turns.
 	operation turn
@@ -45,7 +47,7 @@ type Session struct {
 }
 
 // Name returns the session's name.
-func (s *Session) Name() string { return s.name }
+func (s *Session) Name() string { return *s.name.Load() }
 
 // Revision rises with every change to the view.
 func (s *Session) Revision() uint64 { return s.view.Revision() }
@@ -64,12 +66,12 @@ func (s *Session) load() (err error) {
 	defer s.loading.Unlock()
 	if s.view == nil {
 		if spec := s.Branch(); spec != nil && s.branch == nil {
-			if s.branch, err = s.store.openBranch(context.Background(), s.name, *spec); err != nil {
+			if s.branch, err = s.store.openBranch(context.Background(), s.firstName(), *spec); err != nil {
 				return s.store.explain(err)
 			}
 		}
 		s.storedBodies = nil
-		s.view, err = s.store.openView(s.branch, sessionRecord{ID: s.id, Name: s.name, Roots: s.Roots()}, false)
+		s.view, err = s.store.openView(s.branch, sessionRecord{ID: s.id, Name: s.Name(), Roots: s.Roots()}, false)
 		if err == nil {
 			s.startRecording()
 			s.surveyWhenRefsMove()
@@ -99,7 +101,7 @@ func (s *Session) operate(ctx context.Context, work func() error) error {
 	}
 	defer s.operation.end()
 	if s.removed {
-		return newError(ErrNotFound, "", "the session %q was removed", s.name)
+		return newError(ErrNotFound, "", "the session %q was removed", s.Name())
 	}
 	s.store.shared.Manifest.MakeRoom()
 	return s.store.explain(work())
@@ -124,7 +126,7 @@ func (s *Session) unlessHeld(work func() error) func() error {
 		holder := s.heldBy
 		s.store.mu.Unlock()
 		if holder != "" {
-			return newError(ErrRefused, "Wait for it to end, or stop it.", "the session %q is held by %s; nothing was changed", s.name, holder)
+			return newError(ErrRefused, "Wait for it to end, or stop it.", "the session %q is held by %s; nothing was changed", s.Name(), holder)
 		}
 		return work()
 	}

@@ -144,11 +144,11 @@ func (t timeline) find(name string) (span, error) {
 	case found.first >= 0:
 		return found, nil
 	case isPrompt:
-		return found, newError(ErrNotFound, seeSteps, "the session %q has no prompt %s", t.session.name, name)
+		return found, newError(ErrNotFound, seeSteps, "the session %q has no prompt %s", t.session.Name(), name)
 	case number != 0 && number <= t.session.journal.LastNumber():
-		return found, newError(ErrNotFound, seeSteps, "the session %q no longer has the step %s: old steps are thinned", t.session.name, name)
+		return found, newError(ErrNotFound, seeSteps, "the session %q no longer has the step %s: old steps are thinned", t.session.Name(), name)
 	}
-	return found, newError(ErrNotFound, seeSteps, "the session %q has no step %s", t.session.name, name)
+	return found, newError(ErrNotFound, seeSteps, "the session %q has no step %s", t.session.Name(), name)
 }
 
 // promptOf returns the span of the prompt that a step belongs to; with no name, of the last prompt.

@@ -72,7 +72,7 @@ func (s *Session) StoreSteps(ctx context.Context) error {
 func (s *Session) catchSteps(ctx context.Context, reach steps.Reach) (worked bool) {
 	worked, err := s.recorder.Catch(ctx, reach)
 	if err != nil && ctx.Err() == nil {
-		slog.Warn("cannot store a step", "session", s.name, "error", err)
+		slog.Warn("cannot store a step", "session", s.Name(), "error", err)
 	}
 	return worked
 }
@@ -88,7 +88,7 @@ func (sv *survey) installRewrite(ctx context.Context, kind string, transition vi
 	if ctx.Err() != nil {
 		return ctx.Err()
 	} else if err != nil {
-		slog.Warn("cannot note an operation among the steps", "session", s.name, "error", err)
+		slog.Warn("cannot note an operation among the steps", "session", s.Name(), "error", err)
 		return s.install(transition)
 	}
 	logHistory := transition.Also
@@ -106,7 +106,7 @@ func (sv *survey) installRewrite(ctx context.Context, kind string, transition vi
 func (s *Session) startRecording() {
 	s.recorder = steps.NewRecorder(s.view, s.journal, stepRules{viewRules{session: s}}, func(entry *steps.Entry, changes []steps.Change) {
 		if s.store.onStep != nil {
-			s.store.onStep(s.name, stepOf(entry, changes))
+			s.store.onStep(s.Name(), stepOf(entry, changes))
 		}
 	})
 	if !s.store.isHome() {
@@ -259,6 +259,6 @@ func (c *storeCheck) checkSteps(ctx context.Context, s *Session) {
 		err = cmp.Or(err, c.verifier.Verify(ctx, hash))
 	}
 	if err != nil && ctx.Err() == nil {
-		c.problem(s.name, "", "its steps are damaged: "+err.Error(), "Staged work is not affected. `stagefs gc --keep 0` drops the steps, with all other history.")
+		c.problem(s.Name(), "", "its steps are damaged: "+err.Error(), "Staged work is not affected. `stagefs gc --keep 0` drops the steps, with all other history.")
 	}
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Retention func() (Retention, error)
 	// OnStep, if set, is told of each step when it has closed. It must not use the session.
 	OnStep func(session string, step Step)
+	// OnCatalog, if set, is called when a session has been made, renamed or removed. It must not use the store.
+	OnCatalog func()
 	// Home is set if Root is a home.
 	Home *HomeOptions
 }
@@ -50,6 +52,8 @@ type Store struct {
 	scratch func() (rule func(path string, isDir bool) bool, version string)
 	onStep  func(session string, step Step)
 	site    *transaction.Site
+
+	onCatalog func()
 
 	// operations is held shared by every operation on a session, and exclusively by Close.
 	operations sync.RWMutex
@@ -71,7 +75,7 @@ type Store struct {
 
 // Open opens a store, and finishes or rolls back a commit that was interrupted.
 func Open(ctx context.Context, options Options) (*Store, error) {
-	s := &Store{dir: options.Dir, git: options.Git, scratch: options.Scratch, onStep: options.OnStep, sessions: map[uint64]*Session{}}
+	s := &Store{dir: options.Dir, git: options.Git, scratch: options.Scratch, onStep: options.OnStep, onCatalog: options.OnCatalog, sessions: map[uint64]*Session{}}
 	s.shared.Policy, s.shared.Files = options.Git, fdcache.New()
 	if err := os.MkdirAll(s.dir, 0o700); err != nil {
 		return nil, s.explain(err)
@@ -137,7 +141,7 @@ func (s *Store) Close() error {
 func (s *Store) allSessions() []*Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.SortedFunc(maps.Values(s.sessions), func(a, b *Session) int { return cmp.Compare(a.name, b.name) })
+	return slices.SortedFunc(maps.Values(s.sessions), func(a, b *Session) int { return cmp.Compare(a.Name(), b.Name()) })
 }
 
 // explain turns damage into an Error with its remedy, and leaves other errors as they are.

@@ -16,7 +16,7 @@ import (
 // markers go into the session only.
 func (s *Session) Sync(ctx context.Context) (result SyncResult, err error) {
 	if s.branch != nil {
-		return result, newError(ErrInvalid, "", "the session %q is on a branch, so it is rebased and not merged", s.name)
+		return result, newError(ErrInvalid, "", "the session %q is on a branch, so it is rebased and not merged", s.Name())
 	}
 	// A new ignored tree has nothing to merge with.
 	relevant := func(_ *survey, it *plan.Item) bool {

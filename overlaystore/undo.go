@@ -34,7 +34,7 @@ func (s *Session) Undo(ctx context.Context) (result UndoResult, err error) {
 			}
 		}
 		if u.entry == nil {
-			return newError(ErrNotFound, "", "the session %q has nothing to undo", s.name)
+			return newError(ErrNotFound, "", "the session %q has nothing to undo", s.Name())
 		}
 		if u.saved, err = s.store.readLayer(u.entry.Saved); err != nil {
 			return err

@@ -59,7 +59,7 @@ const (
 // has let go.
 func (s *Session) Attach(kernel Kernel) (served View, detach func(), err error) {
 	if err := s.view.Attach(kernel); err != nil {
-		return View{}, nil, newError(ErrExists, "Use that mount, or unmount it first.", "the session %q is already mounted", s.name)
+		return View{}, nil, newError(ErrExists, "Use that mount, or unmount it first.", "the session %q is already mounted", s.Name())
 	}
 	return s.view.Access(view.FromMount), s.view.Detach, nil
 }

@@ -14,14 +14,6 @@ func addFromFlags(command *cobra.Command, from, branch *string) {
 	command.Flags().StringVar(branch, "branch", "", "call that branch `NAME`, and continue it if it exists (default: the session's name)")
 }
 
-// describeOrigin is empty for a live session.
-func describeOrigin(session control.Session) string {
-	if session.Branch == "" {
-		return ""
-	}
-	return control.Path(session.Branch).Display() + " from " + control.Path(session.From).Display()
-}
-
 // describeBranch says how a branch session stands to the real repository.
 func describeBranch(p *page, branch *control.BranchStatus) {
 	if branch == nil {

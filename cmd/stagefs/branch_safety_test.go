@@ -49,7 +49,12 @@ func TestUndoOfACommitLeavesWhatTheSessionDidSince(t *testing.T) {
 	p.task("commit", "-m", "one")
 	p.inTask(`echo staged > n; git add n; rm n`)
 	p.task("undo")
-	wantEqual(t, "the index", p.inTask(`git show :n; git rm -q --cached n; git log --format=%s`), "staged\ninit\n")
+	wantEqual(t, "the index", p.inTask(`git show :n; git reset -q; git log --format=%s`), "staged\ninit\n")
+
+	p.task("commit", "-m", "one")
+	p.inTask(`touch f; git status`)
+	p.task("undo")
+	wantEqual(t, "an index that was only refreshed", p.inTask(`git status -s`), " M f\n")
 
 	p.sh(`stagefs -s task commit -m one; echo m > f; git commit -qam m`)
 	p.inTask(`git rebase main || true`)

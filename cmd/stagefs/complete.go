@@ -59,7 +59,7 @@ func (a *app) completerFor(command *cobra.Command, placeholder string) cobra.Com
 		return a.completeFrom(listMoments)
 	case placeholder == "STEP":
 		return a.completeFrom(listSteps)
-	case placeholder == "FROM", placeholder == "TO" && command.Name() == "compare", placeholder == "NAME" && command.Name() == "rm":
+	case placeholder == "FROM", placeholder == "TO" && command.Name() == "compare", placeholder == "NAME" && slices.Contains([]string{"rm", "start", "stop"}, command.Name()):
 		return a.completeFrom(listSessions)
 	case placeholder == "METHOD":
 		return a.completeFrom(func(_ context.Context, t *target, _ string) ([]cobra.Completion, error) { return t.Offers.Methods, nil })
@@ -131,7 +131,7 @@ func (a *app) connectIfStored(ctx context.Context) (*target, bool) {
 }
 
 func listSessions(ctx context.Context, t *target, _ string) (names []cobra.Completion, err error) {
-	list, err := t.Sessions(ctx)
+	list, err := t.ListSessions(ctx, control.ListSessionsParams{Brief: true})
 	for _, session := range list.Sessions {
 		names = append(names, session.Name)
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"stagefs/control"
@@ -26,16 +28,9 @@ func (a *app) mountCommand() *cobra.Command {
 			if len(args) == 1 {
 				params.Dir = control.Path(t.place.Absolute(args[0]))
 			}
-			mounted, err := t.Mount(command.Context(), params)
+			mounted, err := a.mount(command.Context(), t, params)
 			if err != nil {
 				return err
-			}
-			for _, dir := range mounted.UnstagedDirs {
-				a.warnf("warning: the git directory %s lies outside the workspace, so git's writes to it are not staged", dir.Display())
-			}
-			for _, include := range mounted.LostIncludes {
-				a.warnf("warning: git does not read %s in the mount, because its includeIf asks for %q; to have it read, run `git config --global --add %q %q`",
-					include.File.Display(), include.Condition, "includeIf.gitdir:"+string(mounted.Path)+"/.path", string(include.File))
 			}
 			if !a.json && !isTerminal(a.stdout) {
 				// A script needs the very bytes.
@@ -48,4 +43,17 @@ func (a *app) mountCommand() *cobra.Command {
 	addFromFlags(command, &params.From, &params.Branch)
 	command.Flags().BoolVar(&params.AllowOther, "allow-other", false, "let other users in, such as a container's")
 	return command
+}
+
+// mount also warns of what git does differently there.
+func (a *app) mount(ctx context.Context, t *target, params control.MountParams) (control.MountResult, error) {
+	mounted, err := t.Mount(ctx, params)
+	for _, dir := range mounted.UnstagedDirs {
+		a.warnf("warning: the git directory %s lies outside the workspace, so git's writes to it are not staged", dir.Display())
+	}
+	for _, include := range mounted.LostIncludes {
+		a.warnf("warning: git does not read %s in the mount, because its includeIf asks for %q; to have it read, run `git config --global --add %q %q`",
+			include.File.Display(), include.Condition, "includeIf.gitdir:"+string(mounted.Path)+"/.path", string(include.File))
+	}
+	return mounted, err
 }

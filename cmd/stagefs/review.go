@@ -11,7 +11,8 @@ import (
 )
 
 func (a *app) reviewCommand() *cobra.Command {
-	return &cobra.Command{
+	var atSteps bool
+	command := &cobra.Command{
 		Use:   "review",
 		Short: "Accept or discard the session's changes by file and hunk, on a full screen",
 		Example: `  stagefs review
@@ -27,7 +28,7 @@ func (a *app) reviewCommand() *cobra.Command {
 				return err
 			}
 			report, err := review.Run(command.Context(), review.Options{
-				Client: t.Client, Session: t.session, Env: environment(),
+				Client: t.Client, Session: t.session, Env: environment(), AtSteps: atSteps,
 				Reader: a.readerIn,
 				DescribeWentBack: func(session string, reverted bool, result control.RewindResult) string {
 					text := page{reader: a.readerIn(session)}
@@ -51,4 +52,6 @@ func (a *app) reviewCommand() *cobra.Command {
 			return err
 		},
 	}
+	command.Flags().BoolVar(&atSteps, "steps", false, "begin at the timeline of steps")
+	return command
 }

@@ -25,6 +25,9 @@ type app struct {
 
 func (a *app) commands() []*cobra.Command {
 	return []*cobra.Command{
+		a.startCommand(),
+		a.dashboardCommand(),
+		a.openCommand(),
 		a.runCommand(),
 		a.shellCommand(),
 		a.agentCommand(),
@@ -80,7 +83,10 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "stagefs",
 		Short: "Stage every write to a project, then commit or discard it",
-		Example: `  stagefs run -- make fmt
+		Example: `  stagefs start retry -- claude    # an agent, on a branch of its own
+  stagefs dashboard                # follow, review and land all tasks
+
+  stagefs run -- make fmt          # any command, on your own checkout
   stagefs diff
   stagefs commit`,
 		Version:       thisRelease().String(),
@@ -95,7 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 				return err
 			}
 			a.understood = true
-			a.ownsSignals = slices.Contains([]string{"agent", "events", "review"}, command.Name())
+			a.ownsSignals = slices.Contains([]string{"agent", "dashboard", "events", "review"}, command.Name())
 			return nil
 		},
 	}
@@ -105,7 +111,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.dir, "directory", "C", "", "work as if started in `DIR`")
 	flags.StringVarP(&a.session, "session", "s", "", "use the session `NAME` (default $STAGEFS_SESSION, else \"default\")")
 	flags.BoolVar(&a.json, "json", false, "report in JSON")
-	root.AddCommand(a.commands()...)
+	addInGroups(root, a.commands())
 	a.addCompletions(root)
 	addSuggestions(root)
 	return root

@@ -16,7 +16,7 @@ import (
 	"stagefs/control/sandbox"
 )
 
-// runOptions are the flags that run, shell and acp share.
+// runOptions are the flags that run, start, shell and acp share.
 type runOptions struct {
 	fresh, keep  bool
 	policy       policyFlags
@@ -26,6 +26,11 @@ type runOptions struct {
 	from, branch string
 	// given reports whether a flag was on the command line, where it overrides the settings.
 	given func(flag string) bool
+	// prepare, if set, sees to the session in place of the settings and the flags above. It may change
+	// spec, and returns the run's policy.
+	prepare func(ctx context.Context, t *target, flags control.PolicyParams, spec *sandbox.Spec) (control.PolicyParams, error)
+	// again, if set, is the command line that resumes the run.
+	again string
 }
 
 func (o *runOptions) addFlags(command *cobra.Command) {
@@ -35,6 +40,10 @@ func (o *runOptions) addFlags(command *cobra.Command) {
 	addFromFlags(command, &o.from, &o.branch)
 	flags.BoolVar(&o.keep, "keep", false, "leave running what outlives the command")
 	o.policy.add(command, false)
+}
+
+func (o *runOptions) addHooksFlag(command *cobra.Command) {
+	command.Flags().BoolVar(&o.withoutHooks, "no-hooks", false, "do not have Claude Code or Codex report its prompts")
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -61,7 +70,7 @@ outside the project is as writable as ever.`,
 		},
 	}
 	options.addFlags(command)
-	command.Flags().BoolVar(&options.withoutHooks, "no-hooks", false, "do not have Claude Code or Codex report its prompts")
+	options.addHooksFlag(command)
 	command.Flags().SetInterspersed(false) // what follows CMD is CMD's
 	return command
 }
@@ -81,6 +90,12 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	asked, err := options.policy.params(target)
 	if err != nil {
 		return err
+	}
+	if options.prepare != nil {
+		if asked, err = options.prepare(ctx, target, asked, &spec); err != nil {
+			return err
+		}
+		options.fresh, options.from, options.branch = false, "", ""
 	}
 	spec.Stdin, spec.Stdout, spec.Stderr, spec.Attach = os.Stdin, a.stdout, a.stderr, sandbox.Foreground
 	spec.Keep = options.keep
@@ -102,7 +117,12 @@ func (a *app) runInView(ctx context.Context, options runOptions, spec sandbox.Sp
 	}
 	spec.Session, spec.Mount, spec.Socket = run.Session, string(run.Mount), string(run.Socket)
 	spec.Hidden, spec.ReadOnly = plainPaths(run.HiddenDirs), append(spec.ReadOnly, plainPaths(run.ReadOnlyDirs)...)
-	result, err := a.supervise(ctx, target, options, spec)
+	untilStopped, stopWaiting := target.untilStopped(ctx)
+	result, err := a.supervise(untilStopped, target, options, spec)
+	if stopWaiting(); errors.Is(context.Cause(untilStopped), errStopped) {
+		a.warnf("the run was stopped from outside; what it had written is still staged")
+		result, err = sandbox.Result{ExitCode: 128 + int(syscall.SIGTERM)}, nil
+	}
 	report, endErr := target.EndRunWithReport(ctx, control.EndRunParams{Keep: options.keep && err == nil})
 	// A command that has just lost its view may still exit with 0.
 	if errors.Is(endErr, control.ErrDisconnected) && usesMount(spec) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -25,6 +26,19 @@ func (t *target) whileDaemonLives(ctx context.Context, spec sandbox.Spec) (conte
 	return ctx, func() { cancel(nil) }
 }
 
+var errStopped = errors.New("the run was stopped")
+
+// untilStopped returns a context that `stagefs session stop` ends, with errStopped as its cause.
+func (t *target) untilStopped(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		if t.AwaitStop(ctx) == nil {
+			cancel(errStopped)
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
 // usesMount is false in immediate mode, where a command does not depend on the daemon.
 func usesMount(spec sandbox.Spec) bool { return spec.Mount != spec.Workspace }
 
@@ -40,6 +54,9 @@ func (t *target) daemonEnded(options runOptions, spec sandbox.Spec) error {
 
 // commandLine starts the same run again, in the form that hints have.
 func (o *runOptions) commandLine(argv []string) string {
+	if o.again != "" {
+		return o.again
+	}
 	words := []string{"stagefs", "run"}
 	if o.isShell {
 		words[1] = "shell"
@@ -53,10 +70,19 @@ func (o *runOptions) commandLine(argv []string) string {
 	}
 	words = append(words, o.policy.words()...)
 	if !o.isShell {
-		words = append(words, "--")
-		for _, argument := range argv {
-			words = append(words, hint.Word(argument))
-		}
+		words = append(words, commandWords(argv)...)
 	}
 	return strings.Join(words, " ")
+}
+
+// commandWords is the end of a hint that runs argv.
+func commandWords(argv []string) []string {
+	if len(argv) == 0 {
+		return nil
+	}
+	words := []string{"--"}
+	for _, argument := range argv {
+		words = append(words, hint.Word(argument))
+	}
+	return words
 }

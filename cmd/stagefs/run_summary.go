@@ -2,9 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
+	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/control"
 )
 
@@ -51,11 +51,4 @@ func (a *app) summarizeRun(ctx context.Context, target *target, session string) 
 	return nil
 }
 
-// listSome keeps a list to one line.
-func listSome(names []string) string {
-	const most = 8
-	if len(names) <= most {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-}
+func listSome(names []string) string { return display.Some(names, len(names)) }

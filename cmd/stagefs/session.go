@@ -2,7 +2,6 @@ package main
 
 import (
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,10 +11,11 @@ import (
 func (a *app) sessionCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "session",
-		Short: "List, make, fork and remove sessions",
+		Short: "List, make, rename, stop and remove sessions",
 		Example: `  stagefs session fork default experiment
   stagefs -s experiment run -- make`,
-	}, a.sessionListCommand(), a.sessionNewCommand(), a.sessionForkCommand(), a.sessionRemoveCommand(), a.sessionModeCommand())
+	}, a.sessionListCommand(), a.sessionNewCommand(), a.sessionForkCommand(), a.sessionRenameCommand(), a.sessionStopCommand(),
+		a.sessionRemoveCommand(), a.sessionPruneCommand(), a.sessionModeCommand())
 }
 
 // sessionNames accepts n names. An empty one would mean the default session to the daemon.
@@ -26,41 +26,6 @@ func sessionNames(n int) cobra.PositionalArgs {
 		}
 		return nil
 	})
-}
-
-func (a *app) sessionListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "list",
-		Short:   "List the sessions, with the disk use of their changes and history, and live runs",
-		Example: "  stagefs session list",
-		Args:    cobra.NoArgs,
-		RunE: func(command *cobra.Command, _ []string) error {
-			t, err := a.connect(command.Context())
-			if err != nil {
-				return err
-			}
-			list, err := t.Sessions(command.Context())
-			if err != nil {
-				return err
-			}
-			return a.report(list, func(p *page) { describeSessions(p, list.Sessions) })
-		},
-	}
-}
-
-func describeSessions(p *page, sessions []control.Session) {
-	if len(sessions) == 0 {
-		p.linef("No sessions. `stagefs shell` makes one, as does any run.")
-		return
-	}
-	rows := [][]string{{"SESSION", "MODE", "CREATED", "DISK", "HISTORY", "RUNS", "BRANCH", "MOUNT"}}
-	for _, session := range sessions {
-		rows = append(rows, []string{
-			session.Name, session.Mode, session.Created.Local().Format(time.DateTime), size(session.DiskBytes), size(session.HistoryBytes),
-			decimal(session.Runs), describeOrigin(session), session.Mount.Display(),
-		})
-	}
-	p.table(rows)
 }
 
 func (a *app) sessionNewCommand() *cobra.Command {
@@ -108,29 +73,4 @@ func (a *app) sessionForkCommand() *cobra.Command {
 			return a.report(result, func(p *page) { p.linef("Made session %s from %s.", result.Session, args[0]) })
 		},
 	}
-}
-
-func (a *app) sessionRemoveCommand() *cobra.Command {
-	var params control.RemoveParams
-	command := &cobra.Command{
-		Use:     "rm NAME",
-		Short:   "Remove a session and its history, for good",
-		Example: "  stagefs session rm experiment",
-		Args:    sessionNames(1),
-		RunE: func(command *cobra.Command, args []string) error {
-			t, err := a.connect(command.Context())
-			if err != nil {
-				return err
-			}
-			leaveView()
-			params.Session = args[0]
-			result, err := t.RemoveSession(command.Context(), params)
-			if err != nil {
-				return err
-			}
-			return a.report(result, func(p *page) { p.linef("Removed session %s.", result.Session) })
-		},
-	}
-	command.Flags().BoolVar(&params.Force, "force", false, "also when it has pending changes")
-	return command
 }

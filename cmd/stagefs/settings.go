@@ -23,7 +23,7 @@ func (a *app) applySettings(ctx context.Context, target *target, options *runOpt
 	}
 	// -s says which session to use, and so does the view around the current directory.
 	sessionChosen := a.session != "" || target.place.RunSocket != "" || target.place.Top != target.place.Root
-	fill("new", &options.fresh, settings.New && !sessionChosen)
+	fill("new", &options.fresh, settings.New && !sessionChosen && options.prepare == nil)
 	if options.fresh && options.from == "" {
 		options.from = settings.From
 	}

@@ -2,12 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	_ "embed"
 	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"stagefs/control/sandbox"
 )
@@ -27,6 +29,7 @@ var (
 
 func (a *app) shellCommand() *cobra.Command {
 	options := runOptions{isShell: true}
+	var asStarted bool
 	command := &cobra.Command{
 		Use:   "shell",
 		Short: "Start $SHELL with its writes to the project staged",
@@ -37,21 +40,33 @@ is confined or hides paths does not, and neither does a "stagefs run" inside one
 		Example: "  stagefs -s experiment shell",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
-			scratch, err := os.MkdirTemp("", "stagefs-prompt-")
-			if err != nil {
-				return err
+			if asStarted {
+				options.prepare, options.again = a.asStarted, "stagefs shell --as-started"
 			}
-			defer os.RemoveAll(scratch)
-			spec, err := shellSpec(cmp.Or(os.Getenv("SHELL"), "/bin/sh"), scratch)
-			if err != nil {
-				return err
-			}
-			spec.Owner, spec.ReadOnly = true, []string{scratch} // or a private /tmp would hide it
-			return a.runInView(command.Context(), options, spec)
+			return a.runShell(command.Context(), options)
 		},
 	}
 	options.addFlags(command)
+	command.Flags().BoolVar(&asStarted, "as-started", false, "within the limits that the session remembers from start")
+	for _, other := range []string{"new", "from", "branch"} {
+		command.MarkFlagsMutuallyExclusive("as-started", other)
+	}
+	options.policy.set.VisitAll(func(other *pflag.Flag) { command.MarkFlagsMutuallyExclusive("as-started", other.Name) })
 	return command
+}
+
+func (a *app) runShell(ctx context.Context, options runOptions) error {
+	scratch, err := os.MkdirTemp("", "stagefs-prompt-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	spec, err := shellSpec(cmp.Or(os.Getenv("SHELL"), "/bin/sh"), scratch)
+	if err != nil {
+		return err
+	}
+	spec.Owner, spec.ReadOnly = true, []string{scratch} // or a private /tmp would hide it
+	return a.runInView(ctx, options, spec)
 }
 
 // shellSpec starts a shell so that its prompt shows the session, and each line is a step. Start-up files go in scratch.

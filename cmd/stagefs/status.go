@@ -48,6 +48,7 @@ func (a *app) statusCommand() *cobra.Command {
 			describeStatus(p, status)
 			describeHome(p, status.Home, params.All)
 			describeStat(p, diff.Files)
+			describeOthers(p, othersWithWork(command.Context(), t, status))
 		})
 		notIgnored := func(change control.Change) bool { return !change.Ignored }
 		return look.finish(err, status.GitPending || slices.ContainsFunc(status.Changes, notIgnored))

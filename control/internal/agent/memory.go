@@ -94,3 +94,11 @@ func (m *Manager) Forget(session string) error {
 	}
 	return nil
 }
+
+// Rename gives the turns of a session its new name.
+func (m *Manager) Rename(from, to string) error {
+	if err := os.Rename(m.memoryFile(from), m.memoryFile(to)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -65,7 +65,17 @@ func (f *feed) observe(session *overlaystore.Session) {
 func (f *feed) stop() {
 	f.cancel()
 	f.workers.Wait()
-	f.session.Load().Observe(nil)
+	// A view has one observer, and a renamed session may have a feed under each of its names.
+	var observer func(overlaystore.Event)
+	session := f.session.Load()
+	f.hub.mu.Lock()
+	for _, other := range f.hub.feeds {
+		if other.session.Load() == session {
+			observer = other.note
+		}
+	}
+	f.hub.mu.Unlock()
+	session.Observe(observer)
 }
 
 // prepare makes sure that no change after it escapes a new subscriber.

@@ -32,7 +32,7 @@ func newSubscriber(types []string) *subscriber {
 }
 
 func (s *subscriber) wants(eventType string) bool {
-	return s.types == nil || slices.Contains(s.types, eventType)
+	return s.types == nil && eventType != Touched{}.EventType() || slices.Contains(s.types, eventType)
 }
 
 func (s *subscriber) push(event queued) {

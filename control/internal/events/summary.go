@@ -25,8 +25,16 @@ type Summary struct {
 	Describe func(context.Context, *overlaystore.Session) (control.EventBody, error)
 }
 
+// Touched says that a session may have changed in any way. It is for the daemon's own use, so a
+// subscriber gets it only by naming it.
+type Touched struct{}
+
+// EventType implements control.EventBody.
+func (Touched) EventType() string { return "internal.touched" }
+
 func (f *feed) reportSummaries(ctx context.Context) {
 	for await(ctx, f.touched) && f.awaitQuiet(ctx) {
+		f.hub.Publish(f.name, Touched{})
 		started := time.Now()
 		for _, summary := range f.hub.config.Summaries {
 			if f.wants(summary.Type) {

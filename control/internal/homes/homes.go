@@ -146,6 +146,18 @@ func (k *Keeper) Remove(ctx context.Context, name string) error {
 	return k.forget(name)
 }
 
+// Rename gives what a session has in a home its new name. That must not be mounted.
+func (k *Keeper) Rename(ctx context.Context, from, to string) error {
+	staged, err := k.Of(from)
+	if staged == nil {
+		return err
+	}
+	if err := staged.Rename(ctx, to); err != nil {
+		return err
+	}
+	return k.renamePairs(from, to)
+}
+
 // OtherHomeError refuses a run whose HOME is not the one in which its session has changes.
 func OtherHomeError(staged *Staged, asked string) error {
 	return control.NewError(control.Rejected,

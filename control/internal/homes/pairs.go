@@ -84,6 +84,17 @@ func (p *Pairs) forget(session string) error {
 	return p.save()
 }
 
+func (p *Pairs) renamePairs(from, to string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i := range p.noted {
+		if p.noted[i].Session == from {
+			p.noted[i].Session = to
+		}
+	}
+	return p.save()
+}
+
 // lastOperation returns what undo would take back; its ID is 0 if there is nothing.
 func lastOperation(session *overlaystore.Session) overlaystore.HistoryEntry {
 	for _, entry := range session.Log() {

@@ -89,6 +89,8 @@ func (s *Server) recordResult(entry *control.AuditEntry, result any) {
 		}
 	case control.Run:
 		entry.Session = result.Session
+	case control.RenameResult:
+		entry.Session = result.Session
 	case control.SessionResult:
 		entry.Session = result.Session
 	}

@@ -39,15 +39,19 @@ func (s *Server) addCheck(
 			return nil
 		}
 	}
-	options.Check = func(ctx context.Context, merged *overlaystore.Session) error {
-		return s.check(ctx, merged, checkUnder(loaded, session.Name(), command, env))
-	}
-	return nil
+	check, err := checkUnder(loaded, session, command, env)
+	options.Check = func(ctx context.Context, merged *overlaystore.Session) error { return s.check(ctx, merged, check) }
+	return err
 }
 
-// checkUnder confines a check as the settings do a run.
-func checkUnder(loaded settings.Settings, session, command string, env []string) commitCheck {
-	return commitCheck{session: session, command: command, request: policy.Request{Env: env}, defaults: loaded.ForRun()}
+// checkUnder confines a check as start has confined the session, or else as the settings do a run.
+func checkUnder(loaded settings.Settings, session *overlaystore.Session, command string, env []string) (commitCheck, error) {
+	check := commitCheck{session: session.Name(), command: command, request: policy.Request{Env: env}, defaults: loaded.ForRun()}
+	started, err := policyOfSession(session, check.defaults)
+	if started != nil {
+		check.request.PolicyParams = *started
+	}
+	return check, err
 }
 
 // commitCheck is a shell command that must pass before a commit.
@@ -75,6 +79,8 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 	if err != nil {
 		return err
 	}
+	running := s.activity.Begin(check.session, fmt.Sprintf("check: %.80s", check.command), true)
+	defer running.End()
 	view, err := s.borrowView(ctx, merged)
 	if err != nil {
 		return err
@@ -95,9 +101,11 @@ func (s *Server) check(ctx context.Context, merged *overlaystore.Session, check 
 		defer cancel()
 	}
 	output := &tail{limit: maxCheckOutput}
-	result, err := view.execute(ctx, sandbox.Spec{Argv: request.Argv, Stdout: output, Stderr: output})
+	result, err := view.execute(running.UntilStopped(ctx), sandbox.Spec{Argv: request.Argv, Stdout: output, Stderr: output})
 	verdict := fmt.Sprintf("exited with status %d", result.ExitCode)
-	if errors.Is(err, context.DeadlineExceeded) {
+	if running.Stopped() {
+		verdict = "was stopped"
+	} else if errors.Is(err, context.DeadlineExceeded) {
 		verdict = fmt.Sprintf("timed out after %v", check.timeout)
 	} else if err != nil || result.ExitCode == 0 {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/creachadair/jrpc2"
 
 	"stagefs/control"
+	"stagefs/control/internal/overview"
 	"stagefs/control/internal/unixsocket"
 )
 
@@ -44,6 +45,8 @@ type conn struct {
 	defaultSession string
 	run            *run
 	host           hostWishes
+	// watcher is nil until session.watch is called.
+	watcher *overview.Watcher
 }
 
 func (s *Server) listen(path, onlySession string) (*endpoint, error) {

@@ -67,7 +67,7 @@ func (v *inView) start(ctx context.Context, spec sandbox.Spec) (*sandbox.Process
 	} else {
 		spec = spec.Staging(v.roots)
 	}
-	process, err := sandbox.Start(ctx, spec)
+	process, err := sandbox.Start(v.run.command.UntilStopped(ctx), spec)
 	if _, ok := errors.AsType[sandbox.NoDirectoryError](err); ok {
 		err = control.NewError(control.NotFound, err.Error(), "")
 	}

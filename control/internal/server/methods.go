@@ -20,6 +20,7 @@ func allMethods() map[string]method {
 	table := map[string]method{}
 	for _, m := range slices.Concat(
 		generalMethods(), sessionMethods(), statusMethods(), summaryMethods(), commitMethods(), historyMethods(), runMethods(), storeMethods(),
+		startMethods(), overviewMethods(), upkeepMethods(),
 		stepMethods(), commentMethods(), debugMethods(),
 		gitMethods(),
 		settingsMethods(),

@@ -71,7 +71,10 @@ func (s *Server) enforce(ctx context.Context, r *run, session, label string, bou
 		Hint: func(host string) string {
 			return hint.Reader{Session: session}.Command(fmt.Sprintf("stagefs net allow %q", host))
 		},
-		Refused: func(refusal control.Refusal) { s.events.Publish(session, refusal) },
+		Refused: func(refusal control.Refusal) {
+			s.activity.NoteRefusal(session, refusal)
+			s.events.Publish(session, refusal)
+		},
 	})
 	if err != nil {
 		return err
@@ -79,6 +82,7 @@ func (s *Server) enforce(ctx context.Context, r *run, session, label string, bou
 	unlist := s.gateways.add(session, r.gateway)
 	r.closeGateway = sync.OnceFunc(func() {
 		unlist()
+		s.observers.tell()
 		r.gateway.Close()
 	})
 	bounds.Env = slices.Concat(bounds.Env, r.gateway.Variables())

@@ -21,7 +21,11 @@ func (c *conn) publish(ctx context.Context, session *overlaystore.Session, param
 		if err != nil {
 			return none, err
 		}
-		if check := checkUnder(loaded, session.Name(), cmp.Or(params.Check, loaded.Check), env); check.command != "" {
+		check, err := checkUnder(loaded, session, cmp.Or(params.Check, loaded.Check), env)
+		if err != nil {
+			return none, err
+		}
+		if check.command != "" {
 			options.Check = func(ctx context.Context, fork *overlaystore.Session, commit string) error {
 				check.commit = commit
 				return c.check(ctx, fork, check)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"stagefs/control"
+	"stagefs/control/internal/activity"
 	"stagefs/control/internal/gateway"
 	"stagefs/control/internal/policy"
 	"stagefs/control/internal/views"
@@ -22,12 +23,15 @@ func runMethods() []method {
 	return []method{
 		handle("run.begin", (*conn).beginRun).countsRuns(),
 		handle("run.end", (*conn).endRun),
+		handle("run.await_stop", (*conn).awaitStop).readOnly(),
 	}
 }
 
 // run is what a connection holds between run.begin and run.end.
 type run struct {
 	lease *views.Lease
+	// command is nil for the daemon's own use of a view, such as git's.
+	command *activity.Command
 	// socket is nil if the run has the owner's.
 	socket *endpoint
 	// reveal is nil if the run hides nothing.
@@ -70,8 +74,12 @@ func (c *conn) beginRun(ctx context.Context, params control.BeginRunParams) (con
 
 func (c *conn) sessionForRun(ctx context.Context, params control.BeginRunParams) (string, error) {
 	if params.New && params.Session == "" {
+		taken := c.store.SessionNames()
 		for number := 1; ; number++ {
 			name := fmt.Sprintf("run-%d", number)
+			if _, isTaken := slices.BinarySearch(taken, name); isTaken {
+				continue
+			}
 			// A made-up name must not continue the branch that an earlier session of that name left.
 			err := c.makeSession(ctx, control.CreateParams{Session: name, From: params.From, Branch: params.Branch, NewBranch: params.Branch == ""})
 			if !errors.Is(err, overlaystore.ErrExists) {
@@ -147,6 +155,7 @@ func (s *Server) prepareRun(ctx context.Context, r *run, params control.BeginRun
 		r.label = cmp.Or(label, "a run")
 	}
 	session.Settle()
+	r.command = s.activity.Begin(session.Name(), cmp.Or(label, "a run"), false)
 	return result, nil
 }
 
@@ -166,6 +175,21 @@ func (c *conn) endRun(ctx context.Context, params control.EndRunParams) (control
 		return control.RunReport{}, invalidf("this connection has no run")
 	}
 	return control.RunReport{Network: r.traffic()}, nil
+}
+
+// awaitStop tells the client to end its run's command, which only the client can do.
+func (c *conn) awaitStop(ctx context.Context, _ control.None) (control.None, error) {
+	c.stateMu.Lock()
+	r := c.run
+	c.stateMu.Unlock()
+	if r == nil || callID(ctx) == nil {
+		return control.None{}, invalidf("waiting needs a run, and a call with an id")
+	}
+	<-r.command.UntilStopped(ctx).Done()
+	if !r.command.Stopped() {
+		return control.None{}, context.Canceled
+	}
+	return control.None{}, nil
 }
 
 // finishRun ends the connection's run, and returns it; nil if there is none.
@@ -204,6 +228,7 @@ func (r *run) end(keep bool) {
 	r.stopNetwork(keep)
 	r.leaveHome(keep)
 	r.lease.Release(keep)
+	r.command.End()
 	switch {
 	case r.socket == nil:
 	case keep:

@@ -17,6 +17,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"stagefs/control"
+	"stagefs/control/internal/activity"
 	"stagefs/control/internal/agent"
 	"stagefs/control/internal/audit"
 	"stagefs/control/internal/comments"
@@ -66,6 +67,9 @@ type Server struct {
 	gateways gateways
 	comments *comments.Service
 
+	activity  *activity.Registry
+	observers observers
+
 	// These outlast their connections.
 	kept          kept.Table
 	keptTerminals terminals
@@ -97,6 +101,7 @@ func Start(ctx context.Context, w workspace.Workspace, version string) (*Server,
 		methods:  allMethods(), clients: map[*conn]struct{}{},
 	}
 	s.life, s.stop = context.WithCancel(ctx)
+	s.activity = activity.New(s.observers.tell)
 	s.probeNamespace = sync.OnceValue(sandbox.ProbeNamespace)
 	go s.probeNamespace() //nolint:errcheck // capabilities reports it
 	if err := s.start(); err != nil {
@@ -135,7 +140,7 @@ func (s *Server) start() (err error) {
 	s.git = gitctl.New(w.Root, w.StateDir)
 	s.store, err = overlaystore.Open(s.life, overlaystore.Options{
 		Root: w.Root, Dir: w.StoreDir(), Git: s.git, Scratch: s.scratchRule, FailPoint: s.settings.failPoint, Retention: s.retention,
-		OnStep: s.announceStep,
+		OnStep: s.announceStep, OnCatalog: s.observers.tell,
 	})
 	if err != nil {
 		return err

@@ -17,7 +17,6 @@ import (
 func sessionMethods() []method {
 	return []method{
 		handle("session.use", (*conn).useSession).inOrder().unaudited(),
-		handle("session.list", (*conn).listSessions).readOnly().countsRuns(),
 		handle("session.create", (*conn).createSession),
 		handle("session.fork", (*conn).forkSession),
 		handle("session.remove", (*conn).removeSession).countsRuns(),
@@ -75,7 +74,7 @@ func (c *conn) useSession(_ context.Context, params control.SessionParams) (cont
 	return control.None{}, err
 }
 
-func (c *conn) listSessions(context.Context, control.None) (control.Sessions, error) {
+func (c *conn) listSessions() (control.Sessions, error) {
 	infos, err := c.store.Sessions()
 	mounts := map[string]control.Mount{}
 	for _, mount := range c.views.List() {
@@ -94,7 +93,7 @@ func (c *conn) listSessions(context.Context, control.None) (control.Sessions, er
 		return control.Session{
 			Branch: branch.Branch, From: gitctl.ShortRef(branch.From),
 			Name: info.Name, Created: info.Created, DiskBytes: info.DiskBytes, Runs: c.views.Runs(info.Name), Mount: mount.Path,
-			Mode: modeName(info.Immediate), HistoryBytes: historyBytes,
+			MountLasts: mount.Lasting, Mode: modeName(info.Immediate), HistoryBytes: historyBytes,
 		}
 	})}, err
 }
@@ -137,6 +136,7 @@ func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (
 			if err := c.store.Remove(ctx, name, params.Force); err != nil {
 				return err
 			}
+			c.activity.Forget(name)
 			return errors.Join(c.homes.Remove(ctx, name), c.agents.Forget(name))
 		})
 	})

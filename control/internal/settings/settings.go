@@ -29,6 +29,7 @@ type Settings struct {
 	// Scratch has gitignore patterns for the caches among ignored files. See ScratchPatterns.
 	Scratch []string `toml:"scratch"`
 	Run     Run      `toml:"run"`
+	Start   Start    `toml:"start"`
 	Agent   Agent    `toml:"agent"`
 	History History  `toml:"history"`
 
@@ -50,6 +51,12 @@ type Run struct {
 	NoNetwork bool     `toml:"no-network"`
 	Env       []string `toml:"env"`
 	Reach
+}
+
+// Start has the defaults of start.
+type Start struct {
+	// Command is a program and its arguments.
+	Command []string `toml:"command"`
 }
 
 // Agent has the flags of agent.
@@ -138,6 +145,7 @@ func widening(user, project, merged Settings) string {
 		{"run.confine = false", user.Run.Confine && !merged.Run.Confine},
 		{"run.no-network = false", user.Run.NoNetwork && !merged.Run.NoNetwork},
 		{"a ! pattern in run.hide", slices.ContainsFunc(project.Run.Hide, unhides)},
+		{"start.command", len(project.Start.Command) > 0},
 		{"agent.allow", len(project.Agent.Allow) > 0},
 		{"agent.env", len(project.Agent.Env) > 0},
 		{"agent.command", project.Agent.Command != ""},

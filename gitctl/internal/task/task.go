@@ -209,7 +209,7 @@ func (t *Task) Fork(ctx context.Context, state overlaystore.BranchState, name st
 		return spec, nil, err
 	}
 	if top.unfinished.Name != "" {
-		return spec, nil, refuse(overlaystore.ErrConflict, "Finish or abort it first.", "the session %q cannot be forked during a %s", t.session, top.unfinished.Name)
+		return spec, nil, refuse(overlaystore.ErrConflict, "Finish or abort it first.", "a session cannot be forked during a %s", top.unfinished.Name)
 	}
 	if tip, err := findBranch(ctx, top.Real.Git(), name); err != nil {
 		return spec, nil, err

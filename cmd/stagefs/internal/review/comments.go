@@ -9,6 +9,7 @@ import (
 
 	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/cmd/stagefs/internal/pieces"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 )
 
@@ -89,10 +90,10 @@ func (p *pane) placeBalloons() map[*codeLine][]*balloon {
 
 func (p *pane) addBalloons(balloons []*balloon, piece int) {
 	for _, b := range balloons {
-		for _, text := range wrap(b.label, p.width-p.gutter()-1) {
+		for _, text := range screen.Wrap(b.label, p.width-p.gutter()-1) {
 			p.rows = append(p.rows, paneRow{kind: balloonLabelRow, piece: piece, text: text, balloon: b})
 		}
-		for _, text := range wrap(b.text, p.width-p.gutter()-1) {
+		for _, text := range screen.Wrap(b.text, p.width-p.gutter()-1) {
 			p.rows = append(p.rows, paneRow{kind: balloonTextRow, piece: piece, text: text, balloon: b})
 		}
 	}
@@ -119,9 +120,9 @@ func (p *pane) isDraftOn(line *codeLine) bool {
 }
 
 func (m *model) drawBalloon(row paneRow) string {
-	style, textStyle := m.theme.yellow, display.Style("")
+	style, textStyle := m.theme.Yellow, display.Style("")
 	if row.balloon.isDraft {
-		style = m.theme.accent
+		style = m.theme.Accent
 	}
 	if row.kind == balloonLabelRow {
 		textStyle = style.With(display.Bold)

@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 )
 
@@ -122,13 +123,13 @@ func gitState(status control.Status) string {
 	return display.Count(commits, "git commit")
 }
 
-func (m *model) addGitState(header *strip) {
+func (m *model) addGitState(header *screen.Strip) {
 	if !m.status.GitPending {
 		return
 	}
-	header.add("", "  + "+gitState(m.status))
+	header.Add("", "  + "+gitState(m.status))
 	if needsAttention(m.status) {
-		header.add(m.theme.yellow.With(display.Bold), " *")
+		header.Add(m.theme.Yellow.With(display.Bold), " *")
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 	"stagefs/control/hint"
 )
@@ -85,7 +86,7 @@ func (m *model) pressInDialog(name string) tea.Cmd {
 // rows wraps lines until it has enough.
 func (d *dialog) rows(width, enough int) (rows []string) {
 	for _, line := range d.lines {
-		if rows = append(rows, wrap(line, width-2)...); len(rows) >= enough {
+		if rows = append(rows, screen.Wrap(line, width-2)...); len(rows) >= enough {
 			break
 		}
 	}
@@ -93,21 +94,21 @@ func (d *dialog) rows(width, enough int) (rows []string) {
 }
 
 func (d *dialog) draw(t theme, width, height int) []string {
-	drawn, room := []string{fit(" "+display.Bold.Apply(display.Harmless(d.title)), width), ""}, height-2
+	drawn, room := []string{screen.Fit(" "+display.Bold.Apply(display.Harmless(d.title)), width), ""}, height-2
 	if d.pick == nil {
 		rows := d.rows(width, d.at+room+1)
 		for _, row := range rows[min(d.at, len(rows)):] {
 			drawn = append(drawn, " "+row)
 		}
 		if len(drawn) > height {
-			drawn[height-1] = t.dim.Apply(" …")
+			drawn[height-1] = t.Dim.Apply(" …")
 		}
 		return drawn
 	}
 	for i := max(0, d.at-room+1); i < len(d.lines) && len(drawn) < height; i++ {
-		row := fit(" "+display.Harmless(d.lines[i]), width)
+		row := screen.Fit(" "+display.Harmless(d.lines[i]), width)
 		if i == d.at {
-			row = t.cursor.Apply(row)
+			row = t.Cursor.Apply(row)
 		}
 		drawn = append(drawn, row)
 	}

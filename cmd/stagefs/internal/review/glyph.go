@@ -2,7 +2,6 @@ package review
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -60,34 +59,10 @@ func fitting(text string, width int) int {
 	return at
 }
 
-// fit pads or cuts styled text to a width.
-func fit(text string, width int) string {
-	text = ansi.Truncate(text, max(0, width), "…")
-	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
-}
-
-// spread puts two texts at the ends of a line. The left one gives way.
-func spread(left, right string, width int) string {
-	return fit(fit(left, width-ansi.StringWidth(right))+right, width)
-}
-
 // keepEnd cuts the start off a name that is too long, since its end says more.
 func keepEnd(name string, width int) string {
 	if excess := ansi.StringWidth(name) - width; excess > 0 {
 		return ansi.TruncateLeft(name, excess+1, "…")
 	}
 	return name
-}
-
-// The library breaks lines at spaces and hyphens. In a command, characters for private use stand in for them.
-var (
-	command = regexp.MustCompile("`[^`\n]*`")
-	glue    = strings.NewReplacer(" ", "\uE000", "-", "\uE001")
-	unglue  = strings.NewReplacer("\uE000", " ", "\uE001", "-")
-)
-
-// wrap makes a message harmless, and breaks it into rows. A command stays on one if it fits.
-func wrap(message string, width int) []string {
-	text := command.ReplaceAllStringFunc(strings.ReplaceAll(display.Harmless(message), "\t", "    "), glue.Replace)
-	return strings.Split(unglue.Replace(ansi.Wrap(text, max(1, width), "")), "\n")
 }

@@ -73,7 +73,7 @@ func TestAnyKeysLeaveAHarmlessScreenThatFits(t *testing.T) {
 		keys = append(keys, tea.Key{Code: r, Text: string(r)})
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		m := &model{ctx: ctx, theme: basicTheme()}
+		m := &model{ctx: ctx, theme: themeFor(0, nil)}
 		m.DescribeGit = func(string, control.Status) string { return "git\x1b[2J\n" }
 		m.open("default", "")
 		resize := func() tea.Msg {
@@ -120,7 +120,7 @@ func BenchmarkOpenOnTenThousandChanges(b *testing.B) {
 		status.Changes = append(status.Changes, control.Change{Path: control.Path(fmt.Sprintf("d%02d/f%02d", i/100, i%100)), Kind: control.Added})
 	}
 	for b.Loop() {
-		m := &model{ctx: b.Context(), theme: basicTheme()}
+		m := &model{ctx: b.Context(), theme: themeFor(0, nil)}
 		m.open("default", "")
 		m.take(status)
 		m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})

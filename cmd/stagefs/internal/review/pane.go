@@ -7,6 +7,7 @@ import (
 
 	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/cmd/stagefs/internal/pieces"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/cmd/stagefs/internal/syntax"
 	"stagefs/control"
 )
@@ -117,7 +118,7 @@ func (p *pane) gutter() int { return p.digits + 4 }
 func (p *pane) wrap() {
 	p.rows, p.starts = nil, nil
 	for _, note := range p.notes {
-		for _, text := range wrap(note.text, p.width-2) {
+		for _, text := range screen.Wrap(note.text, p.width-2) {
 			p.rows = append(p.rows, paneRow{kind: note.kind, text: text})
 		}
 	}

@@ -28,6 +28,8 @@ import (
 type Options struct {
 	Client  *control.Client
 	Session string
+	// AtSteps begins at the timeline, and not at the files.
+	AtSteps bool
 	// Env is the environment of a commit's check.
 	Env []control.Path
 	// Reader completes the hints about a session.
@@ -44,8 +46,11 @@ type Options struct {
 func Run(ctx context.Context, options Options) (report string, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	m := &model{Options: options, ctx: ctx, theme: basicTheme()}
+	m := &model{Options: options, ctx: ctx, theme: themeFor(colorprofile.Unknown, nil)}
 	m.open(options.Session, "")
+	if options.AtSteps {
+		m.toggleSeries(stepSeries{})
+	}
 	if _, err := tea.NewProgram(m).Run(); err != nil && !errors.Is(err, tea.ErrInterrupted) {
 		return m.report, err
 	}

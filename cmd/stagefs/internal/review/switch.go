@@ -16,7 +16,7 @@ import (
 func (m *model) chooseSession() tea.Cmd {
 	s := m.source
 	return func() tea.Msg {
-		list, err := m.Client.Sessions(s.life)
+		list, err := m.Client.ListSessions(s.life, control.ListSessionsParams{Brief: true})
 		return m.forSource(s, func() tea.Cmd {
 			if err != nil {
 				return m.fail(err)

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 )
 
@@ -64,7 +65,7 @@ func (m *model) View() tea.View {
 	view := tea.NewView("")
 	view.AltScreen = true
 	if m.width < leastWidth || m.height < leastHeight {
-		view.Content = fit("Too small", m.width)
+		view.Content = screen.Fit("Too small", m.width)
 		return view
 	}
 	rows := append([]string{m.header()}, m.body()...)
@@ -83,7 +84,7 @@ func (m *model) body() []string {
 		copy(rows, m.dialog.draw(m.theme, m.width, len(rows)))
 	case count == 0:
 		message := m.emptiness()
-		rows[(len(rows)-1)/2] = fit(strings.Repeat(" ", max(0, m.width-ansi.StringWidth(message))/2)+m.theme.dim.Apply(message), m.width)
+		rows[(len(rows)-1)/2] = screen.Fit(strings.Repeat(" ", max(0, m.width-ansi.StringWidth(message))/2)+m.theme.Dim.Apply(message), m.width)
 	default:
 		left, right := m.widths()
 		list, diff, border := make([]string, len(rows)), make([]string, len(rows)), ""
@@ -94,10 +95,10 @@ func (m *model) body() []string {
 			copy(diff, drawDiff(right))
 		}
 		if left > 0 && right > 0 {
-			border = m.theme.dim.Apply("│")
+			border = m.theme.Dim.Apply("│")
 		}
 		for i := range rows {
-			rows[i] = fit(list[i], left) + border + fit(diff[i], right)
+			rows[i] = screen.Fit(list[i], left) + border + screen.Fit(diff[i], right)
 		}
 	}
 	return rows
@@ -122,33 +123,13 @@ func (m *model) emptiness() string {
 	}
 }
 
-// strip is a row with one background, on which each text has its own style.
-type strip struct {
-	background display.Style
-	text       string
-}
-
-func (s *strip) add(style display.Style, text string) {
-	if s.background == reverse {
-		style = "" // a colour would become the background
-	}
-	s.text += s.background.With(style).Apply(text)
-}
-
-// against fills the row, and ends it with another strip.
-func (s strip) against(right strip, width int) string {
-	room := width - ansi.StringWidth(right.text)
-	s.add("", strings.Repeat(" ", max(0, room-ansi.StringWidth(s.text))))
-	return spread(s.text, right.text, width)
-}
-
 func (m *model) header() string {
 	t := m.theme
-	left, right := strip{background: t.bar}, strip{background: t.bar}
-	left.add(t.accent.With(display.Bold), " "+m.session)
-	left.add("", "  "+display.Count(len(m.tree.all), "change"))
+	left, right := screen.Strip{Background: t.Bar}, screen.Strip{Background: t.Bar}
+	left.Add(t.Accent.With(display.Bold), " "+m.session)
+	left.Add("", "  "+display.Count(len(m.tree.all), "change"))
 	if m.checkpoint != "" {
-		left.add(t.yellow, " since checkpoint "+m.checkpoint)
+		left.Add(t.Yellow, " since checkpoint "+m.checkpoint)
 	}
 	conflicts, autoruns := 0, 0
 	for _, change := range m.tree.all {
@@ -160,58 +141,52 @@ func (m *model) header() string {
 		}
 	}
 	if conflicts > 0 {
-		left.add(t.red.With(display.Bold), "  "+display.Count(conflicts, "conflict"))
+		left.Add(t.Red.With(display.Bold), "  "+display.Count(conflicts, "conflict"))
 	}
 	m.addGitState(&left)
 	if autoruns == 1 {
-		left.add(t.yellow.With(display.Bold), "  1 runs by itself")
+		left.Add(t.Yellow.With(display.Bold), "  1 runs by itself")
 	} else if autoruns > 1 {
-		left.add(t.yellow.With(display.Bold), fmt.Sprintf("  %d run by themselves", autoruns))
+		left.Add(t.Yellow.With(display.Bold), fmt.Sprintf("  %d run by themselves", autoruns))
 	}
 	if len(m.comments) > 0 {
-		left.add("", "  "+display.Count(len(m.comments), "comment"))
+		left.Add("", "  "+display.Count(len(m.comments), "comment"))
 	}
 	if m.series != nil {
-		left.add(t.accent, "  ▸ "+m.series.kind.name())
+		left.Add(t.Accent, "  ▸ "+m.series.kind.name())
 	}
 	if m.tree.filter != "" {
-		left.add(t.yellow, "  /"+display.Harmless(m.tree.filter))
+		left.Add(t.Yellow, "  /"+display.Harmless(m.tree.filter))
 	}
 	for _, v := range []verdict{outdated, accepted, discarded} {
 		if n := m.marks.count(v); n > 0 {
 			symbol, style := t.symbol(v)
-			right.add(style, fmt.Sprintf(" %s %d %s ", symbol, n, verdictNames[v]))
+			right.Add(style, fmt.Sprintf(" %s %d %s ", symbol, n, verdictNames[v]))
 		}
 	}
-	return left.against(right, m.width)
+	return left.Against(right, m.width)
 }
 
 var verdictNames = map[verdict]string{accepted: "accepted", discarded: "to discard", outdated: "changed"}
 
 func (m *model) footer() string {
 	t := m.theme
-	left, right := strip{background: t.bar}, strip{background: t.bar}
-	hints := func(s *strip, pairs ...string) {
-		for _, pair := range pairs {
-			key, meaning, _ := strings.Cut(pair, " ")
-			if ansi.StringWidth(left.text+right.text+pair)+2 <= m.width {
-				s.add(t.accent.With(display.Bold), " "+key)
-				s.add("", " "+meaning+" ")
-			}
-		}
+	left, right := screen.Strip{Background: t.Bar}, screen.Strip{Background: t.Bar}
+	hints := func(s *screen.Strip, pairs ...string) {
+		s.AddHints(t.Palette, m.width-ansi.StringWidth(right.Text), pairs...)
 	}
 	switch {
 	case m.applying:
-		left.add(t.yellow, " Applying…")
+		left.Add(t.Yellow, " Applying…")
 	case m.dialog != nil:
 		hints(&left, m.dialog.hints()...)
 	case m.draft != nil:
 		hints(&left, "enter save the comment", "↑↓ choose a line", "ctrl+j new line", "esc cancel")
 	case m.searching:
-		left.add("", " /"+display.Harmless(m.query()))
-		left.add(reverse, " ")
+		left.Add("", " /"+display.Harmless(m.query()))
+		left.Add(screen.Reverse, " ")
 	case m.notice != "":
-		left.add(t.yellow, " "+strings.ReplaceAll(display.Harmless(m.notice), "\n", " "))
+		left.Add(t.Yellow, " "+strings.ReplaceAll(display.Harmless(m.notice), "\n", " "))
 	default:
 		switch hints(&right, "? keys"); {
 		case m.series != nil:
@@ -228,5 +203,5 @@ func (m *model) footer() string {
 			hints(&left, "m comment", "q quit", "e edit", "/ search")
 		}
 	}
-	return left.against(right, m.width)
+	return left.Against(right, m.width)
 }

@@ -10,6 +10,7 @@ import (
 
 	"stagefs/cmd/stagefs/internal/display"
 	"stagefs/cmd/stagefs/internal/pieces"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 )
 
@@ -18,27 +19,27 @@ func (m *model) drawPane(width int) []string {
 	if r.change == nil {
 		return m.drawSummary(r)
 	}
-	var title, amount strip
+	var title, amount screen.Strip
 	m.addAmount(&amount, r)
 	m.addPosition(&amount)
 	_, style := m.letter(r.change)
-	title.add(style, " "+string(m.kindOf(r.change))+" ")
-	title.add(display.Bold, keepEnd(display.Name(*r.change), width-ansi.StringWidth(title.text+amount.text)))
-	drawn := []string{title.against(amount, width)}
+	title.Add(style, " "+string(m.kindOf(r.change))+" ")
+	title.Add(display.Bold, keepEnd(display.Name(*r.change), width-ansi.StringWidth(title.Text+amount.Text)))
+	drawn := []string{title.Against(amount, width)}
 	if err := m.files[r.change.Path].err; err != nil {
-		for _, text := range wrap(err.Error(), width-2) {
-			drawn = append(drawn, " "+t.red.Apply(text))
+		for _, text := range screen.Wrap(err.Error(), width-2) {
+			drawn = append(drawn, " "+t.Red.Apply(text))
 		}
 	}
 	return append(drawn, m.drawRows(width)...)
 }
 
 // addPosition says how far down a long diff the pane is.
-func (m *model) addPosition(s *strip) {
+func (m *model) addPosition(s *screen.Strip) {
 	if p := &m.pane; len(p.rows) > p.height {
-		s.add(m.theme.dim, fmt.Sprintf("  %d%%", 100*(p.top+len(p.visible()))/len(p.rows)))
+		s.Add(m.theme.Dim, fmt.Sprintf("  %d%%", 100*(p.top+len(p.visible()))/len(p.rows)))
 	}
-	s.add("", " ")
+	s.Add("", " ")
 }
 
 func (m *model) drawRows(width int) (drawn []string) {
@@ -46,19 +47,19 @@ func (m *model) drawRows(width int) (drawn []string) {
 	for i, row := range p.visible() {
 		bar := " "
 		if m.inPane && row.piece == p.current && row.kind >= headingRow {
-			bar = t.accent.Apply("▌")
+			bar = t.Accent.Apply("▌")
 		}
 		switch row.kind {
 		case warningRow:
-			drawn = append(drawn, bar+t.red.With(display.Bold).Apply(row.text))
+			drawn = append(drawn, bar+t.Red.With(display.Bold).Apply(row.text))
 		case factRow:
-			drawn = append(drawn, bar+t.yellow.Apply(row.text))
+			drawn = append(drawn, bar+t.Yellow.Apply(row.text))
 		case textRow:
 			drawn = append(drawn, bar+row.text)
 		case headingRow:
 			drawn = append(drawn, bar+m.drawHeading(row.piece, width-1))
 		case noNewlineRow:
-			drawn = append(drawn, bar+strings.Repeat(" ", p.digits+1)+t.dim.Apply(display.NoNewline))
+			drawn = append(drawn, bar+strings.Repeat(" ", p.digits+1)+t.Dim.Apply(display.NoNewline))
 		case balloonLabelRow, balloonTextRow:
 			drawn = append(drawn, bar+m.drawBalloon(row))
 		case codeRow:
@@ -86,19 +87,19 @@ func (m *model) drawSummary(r row) []string {
 		}
 	}
 	if m.checkpoint == "" {
-		drawn = append(drawn, "", m.theme.dim.Apply(" a, d and s here mark everything below."))
+		drawn = append(drawn, "", m.theme.Dim.Apply(" a, d and s here mark everything below."))
 	}
 	if onlyByName > 0 {
-		drawn = append(drawn, m.theme.dim.Apply(fmt.Sprintf(" a leaves out %d ignored or guarded.", onlyByName)))
+		drawn = append(drawn, m.theme.Dim.Apply(fmt.Sprintf(" a leaves out %d ignored or guarded.", onlyByName)))
 	}
 	return drawn
 }
 
 func (m *model) drawHeading(index, width int) string {
 	t, p := m.theme, &m.pane
-	style := t.dim
+	style := t.Dim
 	if m.inPane && index == p.current {
-		style = t.accent
+		style = t.Accent
 	}
 	if p.patch != nil {
 		return m.drawSectionHeading(index, width, style)
@@ -118,26 +119,26 @@ func (m *model) drawHeading(index, width int) string {
 
 func (m *model) drawCode(row paneRow, found bool, width int) string {
 	t, line := m.theme, row.line
-	look, signStyle := lineStyle{}, t.dim
+	look, signStyle := lineStyle{}, t.Dim
 	switch line.Sign {
 	case '+':
-		look, signStyle = t.added, t.green
+		look, signStyle = t.added, t.Green
 	case '-':
-		look, signStyle = t.removed, t.red
+		look, signStyle = t.removed, t.Red
 	}
-	number, sign, numberStyle := "", "↪", t.dim
+	number, sign, numberStyle := "", "↪", t.Dim
 	if row.start == 0 {
 		number, sign = strconv.Itoa(line.Number), string(line.Sign)
 	}
 	if found {
-		numberStyle = t.yellow.With(reverse)
+		numberStyle = t.Yellow.With(screen.Reverse)
 	}
 	if m.pane.isDraftOn(line) {
-		numberStyle = t.accent.With(reverse)
+		numberStyle = t.Accent.With(screen.Reverse)
 	}
-	s := strip{background: look.line}
-	s.add(numberStyle, fmt.Sprintf("%*s", m.pane.digits, number))
-	s.add(signStyle, " "+sign+" ")
+	s := screen.Strip{Background: look.line}
+	s.Add(numberStyle, fmt.Sprintf("%*s", m.pane.digits, number))
+	s.Add(signStyle, " "+sign+" ")
 	run, runStyle := "", display.Style("")
 	for at, column := row.start, 0; at < row.end; {
 		g, style := glyphAt(line.Text[at:], column), display.Style("")
@@ -148,14 +149,14 @@ func (m *model) drawCode(row paneRow, found bool, width int) string {
 			style = style.With(look.word)
 		}
 		if g.escaped {
-			style = t.yellow.With(reverse)
+			style = t.Yellow.With(screen.Reverse)
 		}
 		if style != runStyle {
-			s.add(runStyle, run)
+			s.Add(runStyle, run)
 			run, runStyle = "", style
 		}
 		run, at, column = run+g.shown, at+g.size, column+g.width
 	}
-	s.add(runStyle, run)
-	return s.against(strip{}, width)
+	s.Add(runStyle, run)
+	return s.Against(screen.Strip{}, width)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/screen"
 )
 
 // oneLine makes a title harmless, and keeps it to its row.
@@ -15,29 +16,29 @@ func (m *model) drawSeries(width int) (drawn []string) {
 	t, s := m.theme, m.series
 	for i := s.top; i < min(len(s.entries), s.top+m.bodyHeight()); i++ {
 		e, background := &s.entries[i], m.rowBackground(i == s.cursor)
-		left, right := strip{background: background}, strip{background: background}
+		left, right := screen.Strip{Background: background}, screen.Strip{Background: background}
 		symbol, style := t.symbol(s.kind.verdictOf(m, e))
-		left.add(style, symbol+" ")
+		left.Add(style, symbol+" ")
 		titleStyle := display.Bold
 		if e.tag != "" {
 			titleStyle = ""
-			left.add(t.yellow, oneLine(e.tag)+" ")
+			left.Add(t.Yellow, oneLine(e.tag)+" ")
 		}
 		if e.warns {
-			right.add(t.yellow.With(display.Bold), " *")
+			right.Add(t.Yellow.With(display.Bold), " *")
 		}
-		right.add("", " ")
-		left.add(titleStyle, ansi.Truncate(oneLine(e.title), max(0, width-ansi.StringWidth(left.text+right.text)), "…"))
-		drawn = append(drawn, left.against(right, width))
+		right.Add("", " ")
+		left.Add(titleStyle, ansi.Truncate(oneLine(e.title), max(0, width-ansi.StringWidth(left.Text+right.Text)), "…"))
+		drawn = append(drawn, left.Against(right, width))
 	}
 	return drawn
 }
 
 func (m *model) drawEntry(width int) []string {
-	var title, amount strip
+	var title, amount screen.Strip
 	m.addPosition(&amount)
-	title.add(display.Bold, " "+oneLine(m.series.selected().title))
-	return append([]string{title.against(amount, width)}, m.drawRows(width)...)
+	title.Add(display.Bold, " "+oneLine(m.series.selected().title))
+	return append([]string{title.Against(amount, width)}, m.drawRows(width)...)
 }
 
 // drawSectionHeading names the file of a hunk in an entry's patch.
@@ -45,10 +46,10 @@ func (m *model) drawSectionHeading(index, width int, style display.Style) string
 	t, s := m.theme, m.pane.patch.sections[index]
 	text := style.Apply("── ") + display.Bold.Apply(keepEnd(s.path.Display(), width-4)) + " "
 	if remark := m.pane.entry.remarks[s.path]; remark != "" {
-		text += style.Apply("── ") + t.yellow.With(display.Bold).Apply("* "+remark) + " "
+		text += style.Apply("── ") + t.Yellow.With(display.Bold).Apply("* "+remark) + " "
 	}
 	if len(s.facts) > 0 {
-		text += style.Apply("── ") + t.dim.Apply(oneLine(strings.Join(s.facts, ", "))) + " "
+		text += style.Apply("── ") + t.Dim.Apply(oneLine(strings.Join(s.facts, ", "))) + " "
 	}
 	return text + style.Apply(strings.Repeat("─", max(0, width-ansi.StringWidth(text))))
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"stagefs/cmd/stagefs/internal/display"
+	"stagefs/cmd/stagefs/internal/screen"
 	"stagefs/control"
 )
 
@@ -14,9 +15,9 @@ func (m *model) drawTree(width int) (drawn []string) {
 	t := m.theme
 	for i := m.tree.top; i < min(len(m.tree.rows), m.tree.top+m.bodyHeight()); i++ {
 		r, background := m.tree.rows[i], m.rowBackground(i == m.tree.cursor)
-		left, right := strip{background: background}, strip{background: background}
+		left, right := screen.Strip{Background: background}, screen.Strip{Background: background}
 		symbol, style := t.symbol(m.verdictsOf(r))
-		left.add(style, symbol+" "+strings.Repeat("  ", min(r.depth, width/8)))
+		left.Add(style, symbol+" "+strings.Repeat("  ", min(r.depth, width/8)))
 
 		name, nameStyle := control.Path(r.label).Display(), display.Style("")
 		switch {
@@ -24,22 +25,22 @@ func (m *model) drawTree(width int) (drawn []string) {
 			name, nameStyle = "All changes", display.Bold
 		case r.change != nil:
 			letter, style := m.letter(r.change)
-			left.add(style.With(display.Bold), letter+" ")
+			left.Add(style.With(display.Bold), letter+" ")
 			if r.change.Ignored {
-				nameStyle = t.dim
+				nameStyle = t.Dim
 			}
 		case m.tree.closed[r.path]:
-			left.add(t.dim, "▸ ")
+			left.Add(t.Dim, "▸ ")
 		default:
-			left.add(t.dim, "▾ ")
+			left.Add(t.Dim, "▾ ")
 		}
 		if i > 0 && (r.hasChildren() || r.change.Directory) {
 			name += "/"
 		}
 		m.addAmount(&right, r)
-		right.add("", " ")
-		left.add(nameStyle, keepEnd(name, width-ansi.StringWidth(left.text+right.text)))
-		drawn = append(drawn, left.against(right, width))
+		right.Add("", " ")
+		left.Add(nameStyle, keepEnd(name, width-ansi.StringWidth(left.Text+right.Text)))
+		drawn = append(drawn, left.Against(right, width))
 	}
 	return drawn
 }
@@ -49,9 +50,9 @@ func (m *model) rowBackground(selected bool) display.Style {
 	case !selected:
 		return ""
 	case m.inPane:
-		return m.theme.idleCursor
+		return m.theme.IdleCursor
 	default:
-		return m.theme.cursor
+		return m.theme.Cursor
 	}
 }
 
@@ -80,51 +81,51 @@ func (r row) takes(change *control.Change) bool {
 func (m *model) letter(change *control.Change) (string, display.Style) {
 	t := m.theme
 	if change.Conflict {
-		return "!", t.red
+		return "!", t.Red
 	}
 	switch m.kindOf(change) {
 	case control.Added:
-		return "A", t.green
+		return "A", t.Green
 	case control.Deleted:
-		return "D", t.red
+		return "D", t.Red
 	case control.Renamed:
-		return "R", t.accent
+		return "R", t.Accent
 	case control.TypeChange:
-		return "T", t.yellow
+		return "T", t.Yellow
 	case control.Modified:
-		return "M", t.yellow
+		return "M", t.Yellow
 	default:
 		return " ", ""
 	}
 }
 
 // addAmount counts a directory's changes, or a file's lines once it is loaded.
-func (m *model) addAmount(s *strip, r row) {
+func (m *model) addAmount(s *screen.Strip, r row) {
 	t := m.theme
 	if r.hasChildren() {
-		s.add(t.dim, fmt.Sprintf(" %d", len(r.covers)))
+		s.Add(t.Dim, fmt.Sprintf(" %d", len(r.covers)))
 		return
 	}
 	known := m.files[r.change.Path]
 	if count := m.commentsOn(r.change.Path); count > 0 {
-		s.add(t.yellow, fmt.Sprintf(" ¶%d", count))
+		s.Add(t.Yellow, fmt.Sprintf(" ¶%d", count))
 	}
 	if r.change.Guarded || r.change.Autorun != "" || r.change.EditedMeanwhile || r.change.HidesNewer {
-		s.add(t.yellow.With(display.Bold), " *")
+		s.Add(t.Yellow.With(display.Bold), " *")
 	}
 	switch file := known.file; {
 	case r.change.FoldedFiles > 0:
-		s.add(t.dim, " "+display.Count(r.change.FoldedFiles, "file"))
+		s.Add(t.Dim, " "+display.Count(r.change.FoldedFiles, "file"))
 	case file == nil:
 	case file.Binary:
-		s.add(t.dim, " binary")
+		s.Add(t.Dim, " binary")
 	case file.OldMode != "" && file.NewMode != "" && file.OldMode != file.NewMode:
-		s.add(t.dim, " mode")
+		s.Add(t.Dim, " mode")
 	}
 	if known.added > 0 {
-		s.add(t.green, fmt.Sprintf(" +%d", known.added))
+		s.Add(t.Green, fmt.Sprintf(" +%d", known.added))
 	}
 	if known.removed > 0 {
-		s.add(t.red, fmt.Sprintf(" -%d", known.removed))
+		s.Add(t.Red, fmt.Sprintf(" -%d", known.removed))
 	}
 }

@@ -1,0 +1,124 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"stagefs/control"
+	"stagefs/control/internal/views"
+	"stagefs/overlaystore"
+)
+
+// stopPatience outlasts the time that a command is given to end before it is killed.
+const stopPatience = 15 * time.Second
+
+func upkeepMethods() []method {
+	return []method{
+		handle("session.rename", (*conn).renameSession).countsRuns(),
+		handle("session.prune", (*conn).pruneSessions).countsRuns(),
+		handle("session.stop", (*conn).stopSession),
+	}
+}
+
+// whyInUse is empty for a session that no program uses.
+func (s *Server) whyInUse(name string) string {
+	switch {
+	case s.views.Runs(name) > 0 || s.activity.IsHeld(name):
+		return "something is running in it"
+	case slices.ContainsFunc(s.views.List(), func(mount control.Mount) bool { return mount.Session == name && mount.Lasting }):
+		return "it is mounted"
+	}
+	return ""
+}
+
+func (c *conn) renameSession(ctx context.Context, params control.RenameParams) (control.RenameResult, error) {
+	result := control.RenameResult{Session: params.To}
+	name, err := c.sessionName(params.Session)
+	if err != nil {
+		return result, err
+	}
+	session, err := c.store.Session(name)
+	if err != nil {
+		return result, err
+	}
+	if why := c.whyInUse(name); why != "" {
+		return result, control.NewError(control.Rejected, fmt.Sprintf("session %s cannot be renamed while %s; nothing was changed", name, why),
+			fmt.Sprintf("`stagefs session stop %q` ends its runs, and `stagefs unmount` its mount.", name))
+	}
+	if branch := session.Branch(); branch != nil {
+		result.Branch = branch.Branch
+	}
+	return result, c.views.WithoutMount(ctx, name, func() error {
+		return c.views.WithoutMount(ctx, views.HomeOf(name), func() error {
+			if err := session.Rename(ctx, params.To); err != nil {
+				return err
+			}
+			c.activity.Forget(name)
+			return errors.Join(
+				c.homes.Rename(context.WithoutCancel(ctx), name, params.To), c.agents.Rename(name, params.To), c.journal.Rename(name, params.To))
+		})
+	})
+}
+
+func (c *conn) pruneSessions(ctx context.Context, params control.PruneParams) (result control.PruneResult, err error) {
+	for _, name := range c.store.SessionNames() {
+		reason, err := c.whyKept(ctx, name)
+		if reason == "" && err == nil && !params.DryRun {
+			// This looks again, with the session out of every program's reach.
+			_, err = c.removeSession(ctx, control.RemoveParams{Session: name})
+		}
+		switch {
+		case errors.Is(err, overlaystore.ErrNotFound):
+		case ctx.Err() != nil:
+			return result, control.NewError(control.Cancelled, fmt.Sprintf("cancelled after removing %d of the sessions", len(result.Removed)), "")
+		case err != nil:
+			result.Kept = append(result.Kept, control.KeptSession{Session: name, Reason: c.explain(err).Message})
+		case reason != "":
+			result.Kept = append(result.Kept, control.KeptSession{Session: name, Reason: reason})
+		default:
+			result.Removed = append(result.Removed, name)
+		}
+	}
+	return result, nil
+}
+
+// whyKept is empty for a session that prune removes.
+func (c *conn) whyKept(ctx context.Context, name string) (string, error) {
+	session, err := c.store.Session(name)
+	if why := c.whyInUse(name); why != "" || err != nil {
+		return why, err
+	}
+	if session.Immediate() {
+		return "it is in immediate mode", nil
+	}
+	if hasWork, err := session.HasUnlandedWork(ctx); hasWork || err != nil {
+		return "it has work to land", err
+	}
+	// Nearly every confined command adds files to the home. An edit of one of the owner's may be meant.
+	home, err := c.homeChanges(ctx, session, false)
+	if home != nil && slices.ContainsFunc(home.Changes, func(change control.Change) bool { return change.Kind != control.Added }) {
+		return "it has changed files of your home", err
+	}
+	return "", err
+}
+
+func (c *conn) stopSession(ctx context.Context, params control.SessionParams) (control.StopResult, error) {
+	session, err := c.sessionToRead(params.Session)
+	if session == nil {
+		return control.StopResult{Session: control.DefaultSession}, err
+	}
+	name := session.Name()
+	_, _ = c.agents.Stop(name, "") // so that a turn, if there is one, ends as a stopped one and not as a failure
+	waiting, cancel := context.WithTimeout(ctx, stopPatience)
+	defer cancel()
+	stopped, left := c.activity.Stop(waiting, name)
+	if len(left) > 0 && ctx.Err() == nil {
+		return control.StopResult{}, control.NewError(control.Failed,
+			fmt.Sprintf("%q was asked to stop, and is still running in session %s; staged work is safe", left[0].Command, name),
+			"End it where it was started. If it is suspended there, it stops when it is resumed.")
+	}
+	return control.StopResult{Session: name, Stopped: stopped}, ctx.Err()
+}
