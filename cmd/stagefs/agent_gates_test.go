@@ -108,7 +108,8 @@ func TestAgentCheckGuardsTheCommit(t *testing.T) {
 	// The check runs the agent's code, so it is as confined as the agent.
 	p.setenv("SECRET", "1")
 	p.sh(`echo key > .env`)
-	p.turn(0, ``, "--check", `test -z "$SECRET" && test ! -e .env && ! touch ~/escaped`, "--commit")
+	p.turn(0, ``, "--check", `test -z "$SECRET" && test ! -e .env && touch ~/escaped && ! touch ../escaped`, "--commit")
+	p.sh(`test ! -e ~/escaped`)
 	wantEqual(t, "real tree", p.sh(`cat a.txt; ls`), "good\na.txt\nsrc\n")
 }
 

@@ -247,7 +247,7 @@ func (t *Turn) checkGates(params control.AgentParams) error {
 func inWorkspace(p control.Path) (control.Path, error) {
 	name := string(p)
 	if !filepath.IsLocal(name) || hasNUL(name) || slices.Contains(strings.Split(name, "/"), "..") {
-		return "", invalidf("%q is not a path relative to the workspace", name)
+		return "", invalidf("%q is outside the project, or is not a path relative to it", name)
 	}
 	return control.Path(path.Clean(name)), nil
 }
