@@ -85,3 +85,11 @@ func TestRemovalRefusesToDropASubmoduleThatOnlyTheSessionHas(t *testing.T) {
 	p.task("commit")
 	p.shExit(4, `stagefs session rm task`)
 }
+
+func TestContentInTheIndexAloneIsWork(t *testing.T) {
+	t.Parallel()
+	p := newTaskProject(t)
+	p.sh(`stagefs start task -- sh -c 'echo precious >g; git add g; git show HEAD:g >g'`)
+	p.shExit(4, `stagefs session rm task`)
+	p.sh(`stagefs start task -- git checkout g; stagefs -s task commit -m work; stagefs session rm task`)
+}

@@ -231,7 +231,7 @@ func (t *Task) Unlanded(ctx context.Context, state overlaystore.BranchState) (bo
 		return true, nil
 	}
 	for _, s := range rv.trees {
-		if missing, err := s.missingInReal(ctx, s.ownTips()); err != nil || missing != nil || s.unfinished.Name != "" {
+		if missing, err := s.missingInReal(ctx, append(s.ownTips(), s.addedBlobs()...)); err != nil || missing != nil || s.unfinished.Name != "" {
 			return true, err
 		}
 		if rv.hasMadeSubmodule(s) {
@@ -239,6 +239,17 @@ func (t *Task) Unlanded(ctx context.Context, state overlaystore.BranchState) (bo
 		}
 	}
 	return false, nil
+}
+
+// addedBlobs returns what `git add` has put in the index. The file may have been changed back since.
+func (s *side) addedBlobs() (ids []string) {
+	changed := s.indexChanges()
+	for _, entry := range s.index {
+		if _, isChanged := slices.BinarySearch(changed, entry.Path); isChanged && entry.Mode != repo.ModeSubmodule {
+			ids = append(ids, entry.ID)
+		}
+	}
+	return ids
 }
 
 // hasMadeSubmodule reports a submodule that the session has added or moved, and whose repository is only
