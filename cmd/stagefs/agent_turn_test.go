@@ -258,3 +258,15 @@ func TestAgentStatus(t *testing.T) {
 	p.decode(&status, "agent", "status", "claude")
 	wantEqual(t, "status", status.Agents[0], control.AgentProgram{Agent: "claude", Installed: true, Version: "9.8.7", LoggedIn: true})
 }
+
+func TestStopAlsoEndsQueuedTurns(t *testing.T) {
+	p := newAgentProject(t)
+	first := p.startTurn(turnArgv(`echo half >>a.txt; mark started; await never`, nil)...)
+	p.awaitMark("started")
+	queued := p.startTurn(turnArgv(`true`, []string{"--commit"})...)
+	queued.awaitProgress("queued behind 1 turn")
+	p.stagefs("session", "stop", "default")
+	first.finish(1)
+	wantContains(t, queued.finish(1).stderr, "stopped before it began")
+	wantEqual(t, "real and staged", p.sh(`cat a.txt`)+p.staged(`cat a.txt`), "a\na\nhalf\n")
+}

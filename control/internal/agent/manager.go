@@ -98,6 +98,15 @@ func (m *Manager) Message(session, text string, mode control.MessageMode) (strin
 	return t.turn, t.inbox.post(message{text, mode})
 }
 
+// StopAll cancels a session's turns, the last first, so that none begins when the one before it ends.
+func (m *Manager) StopAll(session string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, t := range slices.Backward(m.queues[session]) {
+		t.stop()
+	}
+}
+
 // Stop cancels a turn, and returns its name without waiting for it.
 func (m *Manager) Stop(session, turn string) (string, error) {
 	t, err := m.find(session, turn)

@@ -111,7 +111,7 @@ func (c *conn) stopSession(ctx context.Context, params control.SessionParams) (c
 		return control.StopResult{Session: control.DefaultSession}, err
 	}
 	name := session.Name()
-	_, _ = c.agents.Stop(name, "") // so that a turn, if there is one, ends as a stopped one and not as a failure
+	c.agents.StopAll(name) // first, so that a turn ends as a stopped one and not as a failure
 	waiting, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
 	stopped, left := c.activity.Stop(waiting, name)
