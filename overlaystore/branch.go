@@ -130,7 +130,7 @@ func (s *Store) createBranch(ctx context.Context, record sessionRecord, start fu
 }
 
 // GiveUpName frees the name of a live session for a branch session. The session must have no changes,
-// and must not be mounted. If its history holds any work it stays, under another name.
+// and must not be mounted. If it has annotations, or its history holds any work, it stays, under another name.
 func (s *Session) GiveUpName(ctx context.Context) error {
 	return s.operate(ctx, func() error {
 		sv, err := s.survey(ctx, listed)
@@ -141,7 +141,12 @@ func (s *Session) GiveUpName(ctx context.Context) error {
 			return newError(ErrRefused, "Commit or discard them, or name another session with -s.",
 				"the session %q has live changes, so it cannot start from a commit; nothing was changed", s.Name())
 		}
-		if !slices.ContainsFunc(s.Log(), func(entry HistoryEntry) bool { return entry.Changes > 0 || entry.Kind != kindCheckpoint }) {
+		annotations, err := s.Annotations()
+		if err != nil {
+			return err
+		}
+		holdsWork := func(entry HistoryEntry) bool { return entry.Changes > 0 || entry.Kind != kindCheckpoint }
+		if len(annotations) == 0 && !slices.ContainsFunc(s.Log(), holdsWork) {
 			return s.store.destroy(s)
 		}
 		return s.renameAside()

@@ -229,3 +229,16 @@ func TestABranchSessionInOtherKindsOfRepository(t *testing.T) {
 		})
 	}
 }
+
+func TestANewSessionTakesNothingFromTheEarlierOneOfItsName(t *testing.T) {
+	t.Parallel()
+	p := newTaskProject(t)
+	p.sh(`stagefs run --new --from main -- touch new; stagefs session rename run-1 retry`)
+	for _, command := range []string{`start run-1 -- true`, `session fork retry run-1`} {
+		wantContains(t, p.shExit(3, "stagefs "+command).stderr, `the branch "run-1" is that of the session "retry"`)
+	}
+	wantContains(t, p.shExit(0, `stagefs run --new --from main -- true`).stderr, "new session run-2")
+
+	p.sh(`stagefs session new notes; stagefs -s notes comment f:1 why; stagefs start notes --from main -- true`)
+	wantContains(t, p.stagefs("-s", "notes-live", "comments"), "why")
+}

@@ -42,6 +42,11 @@ func (s *Server) makeBranchSession(ctx context.Context, params control.CreatePar
 	if existing != nil && existing.Branch() != nil {
 		return s.checkSameBase(ctx, *existing.Branch(), params)
 	}
+	if params.Branch == "" {
+		if err := s.refuseBranchOfAnother(params.Session); err != nil {
+			return err
+		}
+	}
 	spec, err := s.git.StartBranch(ctx, cmp.Or(params.From, "HEAD"), cmp.Or(params.Branch, params.Session))
 	if err != nil {
 		return err
@@ -55,6 +60,21 @@ func (s *Server) makeBranchSession(ctx context.Context, params control.CreatePar
 		}
 	}
 	_, err = s.store.CreateBranch(ctx, params.Session, spec)
+	return err
+}
+
+// refuseBranchOfAnother is for a new session whose branch would get its name. A renamed session keeps its
+// branch, and of two sessions on one branch the later could land only by rebasing on the other's work or replacing it.
+func (s *Server) refuseBranchOfAnother(name string) error {
+	sessions, err := s.store.Sessions()
+	for _, other := range sessions {
+		if other.Name != name && other.Branch != nil && other.Branch.Branch == name {
+			return &overlaystore.Error{
+				Kind: overlaystore.ErrExists, Message: fmt.Sprintf("the branch %q is that of the session %q; nothing was changed", name, other.Name),
+				Remedy: "Choose another name.",
+			}
+		}
+	}
 	return err
 }
 

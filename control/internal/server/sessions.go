@@ -108,6 +108,9 @@ func (c *conn) createSession(ctx context.Context, params control.CreateParams) (
 
 func (c *conn) forkSession(ctx context.Context, params control.ForkParams) (control.SessionResult, error) {
 	from, err := c.session(params.From)
+	if err == nil && from.Branch() != nil {
+		err = c.refuseBranchOfAnother(params.To)
+	}
 	if err == nil {
 		err = c.store.Fork(ctx, from.Name(), params.To)
 	}
