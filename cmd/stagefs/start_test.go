@@ -62,6 +62,14 @@ func TestStartChoosesItsCommandAndProfile(t *testing.T) {
 	wantContains(t, p.shExit(2, `echo 'start.command = ["x"]' >.stagefs.toml; stagefs start c`).stderr, "start.command would widen")
 }
 
+func TestStartWithAnotherDirectoryIsLive(t *testing.T) {
+	t.Parallel()
+	p := newTaskProject(t)
+	started := p.shExit(0, `mkdir ../client; stagefs start both --also ../client -- touch ../client/new`)
+	wantContains(t, started.stderr, "a branch cannot hold other directories, so session both is a live one")
+	wantEqual(t, "resumed", p.sh(`ls ../client; stagefs start both -- ls ../client`), "new\n")
+}
+
 func TestStartRefusesWhatMakesNoSense(t *testing.T) {
 	t.Parallel()
 	p := newTaskProject(t)

@@ -59,7 +59,9 @@ func (c *conn) startSession(ctx context.Context, params control.StartParams) (st
 
 	create := control.CreateParams{Session: started.Session, From: params.From, Branch: params.Branch, Reuse: !params.New}
 	if started.Created && params.From == "" && params.Branch == "" {
-		if started.WhyLive, err = c.whyNoHead(ctx); err != nil {
+		if len(bounds.Also) > 0 {
+			started.WhyLive = "a branch cannot hold other directories"
+		} else if started.WhyLive, err = c.whyNoHead(ctx); err != nil {
 			return started, err
 		} else if started.WhyLive == "" {
 			create.From = "HEAD"
