@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -33,8 +35,14 @@ an editor or its git would run, such as editor tasks and git's hooks.`,
 				return err
 			}
 			status, err := t.Status(command.Context(), control.StatusParams{Session: t.session, All: true})
-			if err == nil && !force {
-				err = refuseWhatWouldRun(status)
+			switch {
+			case err != nil:
+			case status.Mode == control.Immediate:
+				err = control.NewError(control.Rejected,
+					fmt.Sprintf("session %s is in immediate mode, so what you save would not be staged; nothing was opened", t.session),
+					"Open the project itself, or switch with `stagefs session mode staged`.")
+			case !force:
+				err = refuseWhatWouldRun(status, t.hooksPath())
 			}
 			if err != nil {
 				return err
@@ -54,12 +62,29 @@ an editor or its git would run, such as editor tasks and git's hooks.`,
 	return command
 }
 
-func refuseWhatWouldRun(status control.Status) error {
+// hooksPath is git's core.hooksPath, which can give the directory of hooks any name. It is empty if that is not set.
+func (t *target) hooksPath() control.Path {
+	query := exec.Command("git", "config", "--get", "core.hooksPath")
+	query.Dir = t.place.Root
+	answer, err := query.Output()
+	if err != nil {
+		return ""
+	}
+	return control.Path(path.Clean(strings.TrimSuffix(string(answer), "\n")))
+}
+
+func refuseWhatWouldRun(status control.Status, hooksPath control.Path) error {
 	const remedy = "Read them with `stagefs review`, and discard them. If you trust them, run `stagefs open --force`."
 	if status.GitFailure != "" {
 		return control.NewError(control.Rejected, "git failed, so what an editor would run is not known; nothing was opened: "+status.GitFailure, remedy)
 	}
 	found := autorun.OnOpen(status.Changes)
+	for _, change := range status.Changes {
+		isHook := hooksPath != "" && covers(hooksPath, change) && change.Kind != control.Deleted
+		if rule, _ := autorun.Of(change); isHook && !rule.OnOpen {
+			found = append(found, control.PathReason{Path: change.Path, Reason: "git hooks"})
+		}
+	}
 	if len(found) == 0 {
 		return nil
 	}

@@ -162,6 +162,12 @@ func TestOpenRefusesWhatAnEditorWouldRun(t *testing.T) {
 	wantEqual(t, "forced", p.changes("-s", "tasks"), "added .vscode, modified g")
 	wantContains(t, p.shExit(1, `VISUAL=no-such-editor stagefs open`).stderr, `the editor "no-such-editor" failed`)
 	p.shExit(1, `stagefs -s typo open`)
+
+	p.sh(`git config core.hooksPath tools; stagefs session new direct; stagefs -s direct session mode immediate`)
+	p.stagedIn("hooks", `mkdir tools; echo true >tools/post-index-change; chmod +x tools/*`)
+	wantContains(t, p.shExit(4, `stagefs -s hooks open`).stderr, "tools/post-index-change")
+	wantContains(t, p.shExit(4, `stagefs -s direct open --force`).stderr, "would not be staged")
+	wantEqual(t, "the real file", p.sh(`cat g`), "base\n")
 }
 
 func TestHelpBeginsWithTheEverydayCommands(t *testing.T) {
