@@ -67,6 +67,10 @@ type RemoveParams struct {
 	Session string `json:"session,omitempty"`
 	// Force drops pending changes that git does not ignore.
 	Force bool `json:"force,omitempty"`
+	// DryRun removes nothing, and answers with the session's Losses.
+	DryRun bool `json:"dry_run,omitempty"`
+	// Expect, if set, is the digest of those. A session that has changed since is not removed.
+	Expect string `json:"expect,omitempty"`
 }
 
 // RemoveSession calls session.remove.

@@ -306,7 +306,7 @@ func (p *commitPlan) historyEntry(git GitPlan) (*historyRecord, error) {
 	if !p.importsGit() && !slices.ContainsFunc(p.outcomes, func(o *plan.Outcome) bool { return o.Write || o.Kind != "" }) {
 		return nil, nil
 	}
-	record := historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent, Twins: p.twins()}
+	record := historyRecord{Kind: kindCommit, Changes: len(p.result.Committed), Git: git.Intent, Twins: p.twins(), Forced: p.options.Force}
 	return p.session.newHistory(record, p.staged(), p.reverse())
 }
 

@@ -45,6 +45,8 @@ type historyRecord struct {
 	Twins map[string]string
 	// Landed has the paths of a branch session's commit. Saved and Other then have the files of git that it rewrote.
 	Landed []string
+	// Forced is set for a commit to the real tree that was made with force.
+	Forced bool
 	// Migrated is when the store left format 1, if the entry is from before. Its age counts from then.
 	Migrated time.Time
 }
@@ -55,7 +57,10 @@ func (r *historyRecord) layers() []bodies.Hash {
 }
 
 func (r *historyRecord) entry() HistoryEntry {
-	return HistoryEntry{ID: r.ID, Kind: r.Kind, Name: cmp.Or(r.Name, r.Branch), Label: r.Label, After: r.After, Automatic: r.Automatic, Time: r.Time, Changes: r.Changes}
+	return HistoryEntry{
+		ID: r.ID, Kind: r.Kind, Name: cmp.Or(r.Name, r.Branch), Label: r.Label, After: r.After, Automatic: r.Automatic,
+		Time: r.Time, Changes: r.Changes, Forced: r.Forced,
+	}
 }
 
 // Log returns the session's history, newest first.

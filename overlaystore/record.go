@@ -18,16 +18,18 @@ func (s *Store) SessionNames() (names []string) {
 	return names
 }
 
-// HasUnlandedWork reports whether Remove would need force.
-func (s *Session) HasUnlandedWork(ctx context.Context) (has bool, err error) {
+// HasUnlandedWork reports whether Remove would need force. gitDigest covers the git state that no commit
+// would land, and so no status's digest: the stash and other branches.
+func (s *Session) HasUnlandedWork(ctx context.Context) (has bool, gitDigest string, err error) {
 	err = s.operate(ctx, func() error {
 		sv, err := s.survey(ctx, listed)
 		if err == nil {
+			gitDigest = sv.git.Digest
 			has, err = sv.hasUnlandedWork(ctx)
 		}
 		return err
 	})
-	return has, err
+	return has, gitDigest, err
 }
 
 // Rename gives the session another name. It must not be mounted. A branch session keeps its branch.

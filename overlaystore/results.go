@@ -114,6 +114,8 @@ type HistoryEntry struct {
 	Time      time.Time
 	// Changes counts the changes that it holds or affected.
 	Changes int
+	// Forced is set for a commit that may have written over edits to the real tree. Undo then has their only copy.
+	Forced bool
 }
 
 // SessionInfo describes a session without comparing its files.

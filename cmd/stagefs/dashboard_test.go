@@ -109,7 +109,8 @@ func TestDashboardShowsTwentySessionsWithOddNames(t *testing.T) {
 	s.press("y", "commit refused: 1 conflict")
 	s.press("q D", "Remove a, and lose its work?", "3 changes")
 	s.press("Enter n", "19 sessions", "not Remove a")
-	s.press("D y", "18 sessions", "not overlap")
+	s.press("D", "Remove a,")
+	s.press("y", "18 sessions", "not overlap")
 	wantEqual(t, "the terminal's title", strings.Contains(s.tmux("display-message", "-p", "#{pane_title}"), "title"), false)
 
 	s.tmux("resize-window", "-x", "24", "-y", "6")

@@ -105,7 +105,11 @@ func (a *app) sessionPruneCommand() *cobra.Command {
 		Use:   "prune",
 		Short: "Remove the sessions that have nothing left to land",
 		Long: `Remove each session that has nothing left to land and is not in use. Its history
-and its changes to ignored files go with it, and this cannot be undone.`,
+goes with it, and this cannot be undone.
+
+A session also stays if it has leftovers that may exist nowhere else: changes to
+ignored files, git's settings or your home, open comments, checkpoints that you
+saved, or what a forced commit wrote over.`,
 		Example: "  stagefs session prune --dry-run\n  stagefs session prune",
 		Args:    cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -121,6 +125,7 @@ and its changes to ignored files go with it, and this cannot be undone.`,
 		},
 	}
 	command.Flags().BoolVar(&params.DryRun, "dry-run", false, "say which would go; remove none")
+	command.Flags().BoolVar(&params.Leftovers, "leftovers", false, "also remove those that have only leftovers")
 	return command
 }
 
@@ -137,6 +142,9 @@ func describePruned(p *page, result control.PruneResult, dryRun bool) {
 	}
 	for _, kept := range result.Kept {
 		p.linef("Kept %s: %s.", kept.Session, kept.Reason)
+	}
+	if slices.ContainsFunc(result.Kept, func(kept control.KeptSession) bool { return kept.OnlyLeftovers }) {
+		p.linef("`stagefs session prune --leftovers` also removes those that are idle and have no work to land.")
 	}
 }
 

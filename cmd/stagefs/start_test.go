@@ -140,7 +140,8 @@ func TestRenameRemoveAndPrune(t *testing.T) {
 
 	removed := p.shExit(4, `stagefs session rm a 作業 b a`)
 	wantEqual(t, "removed", removed.stdout, "Removed session a.\nRemoved session b.\n")
-	const kept = "Kept dotfiles: it has changed files of your home.\nKept mounted: it is mounted.\nKept stashed: it has work to land.\nKept 作業: it has work to land.\n"
+	const kept = "Kept dotfiles: it has changes in your home (~/.profile).\nKept mounted: it is mounted.\nKept stashed: it has work to land.\nKept 作業: it has work to land.\n" +
+		"`stagefs session prune --leftovers` also removes those that are idle and have no work to land.\n"
 	wantEqual(t, "a dry run", p.stagefs("session", "prune", "--dry-run"), "Would remove session c.\nWould remove session landed.\n"+kept)
 	wantEqual(t, "prune", p.stagefs("session", "prune"), "Removed session c.\nRemoved session landed.\n"+kept)
 	wantEqual(t, "again", p.stagefs("session", "prune"), "No session to prune.\n"+kept)

@@ -107,7 +107,7 @@ func (c *conn) lookAtWork(ctx context.Context, name string, earlier overview.Wor
 	var diffErr, stashErr error
 	switch {
 	case !facts.HasWork && session.Branch() != nil:
-		facts.HasWork, stashErr = session.HasUnlandedWork(ctx)
+		facts.HasWork, _, stashErr = session.HasUnlandedWork(ctx)
 	case facts.Changes == 0 || facts.Problem != "":
 	case work.Digest == earlier.Digest && facts.Changes == earlier.Facts.Changes:
 		facts.LinesAdded, facts.LinesRemoved = earlier.Facts.LinesAdded, earlier.Facts.LinesRemoved

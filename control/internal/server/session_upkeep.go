@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"stagefs/control"
@@ -65,19 +66,15 @@ func (c *conn) renameSession(ctx context.Context, params control.RenameParams) (
 
 func (c *conn) pruneSessions(ctx context.Context, params control.PruneParams) (result control.PruneResult, err error) {
 	for _, name := range c.store.SessionNames() {
-		reason, err := c.whyKept(ctx, name)
-		if reason == "" && err == nil && !params.DryRun {
-			// This looks again, with the session out of every program's reach.
-			_, err = c.removeSession(ctx, control.RemoveParams{Session: name})
-		}
-		switch {
+		kept, err := c.pruneSession(ctx, name, params)
+		switch kept.Session = name; {
 		case errors.Is(err, overlaystore.ErrNotFound):
 		case ctx.Err() != nil:
 			return result, control.NewError(control.Cancelled, fmt.Sprintf("cancelled after removing %d of the sessions", len(result.Removed)), "")
 		case err != nil:
 			result.Kept = append(result.Kept, control.KeptSession{Session: name, Reason: c.explain(err).Message})
-		case reason != "":
-			result.Kept = append(result.Kept, control.KeptSession{Session: name, Reason: reason})
+		case kept.Reason != "":
+			result.Kept = append(result.Kept, kept)
 		default:
 			result.Removed = append(result.Removed, name)
 		}
@@ -85,24 +82,26 @@ func (c *conn) pruneSessions(ctx context.Context, params control.PruneParams) (r
 	return result, nil
 }
 
-// whyKept is empty for a session that prune removes.
-func (c *conn) whyKept(ctx context.Context, name string) (string, error) {
+// pruneSession gives no reason for a session that goes.
+func (c *conn) pruneSession(ctx context.Context, name string, params control.PruneParams) (kept control.KeptSession, err error) {
 	session, err := c.store.Session(name)
-	if why := c.whyInUse(name); why != "" || err != nil {
-		return why, err
+	if kept.Reason = c.whyInUse(name); kept.Reason != "" || err != nil {
+		return kept, err
 	}
 	if session.Immediate() {
-		return "it is in immediate mode", nil
+		return control.KeptSession{Reason: "it is in immediate mode"}, nil
 	}
-	if hasWork, err := session.HasUnlandedWork(ctx); hasWork || err != nil {
-		return "it has work to land", err
+	losses, err := c.lossesOf(ctx, session)
+	switch {
+	case err != nil:
+	case losses.Work != "":
+		kept.Reason = "it has work to land"
+	case len(losses.Leftovers) > 0 && !params.Leftovers:
+		kept.Reason, kept.OnlyLeftovers = "it has "+strings.Join(losses.Leftovers, "; "), true
+	case !params.DryRun:
+		_, err = c.removeSession(ctx, control.RemoveParams{Session: name, Expect: losses.Digest})
 	}
-	// Nearly every confined command adds files to the home. An edit of one of the owner's may be meant.
-	home, err := c.homeChanges(ctx, session, false)
-	if home != nil && slices.ContainsFunc(home.Changes, func(change control.Change) bool { return change.Kind != control.Added }) {
-		return "it has changed files of your home", err
-	}
-	return "", err
+	return kept, err
 }
 
 func (c *conn) stopSession(ctx context.Context, params control.SessionParams) (control.StopResult, error) {

@@ -124,23 +124,36 @@ func (c *conn) forkSession(ctx context.Context, params control.ForkParams) (cont
 	return control.SessionResult{Session: params.To}, err
 }
 
-func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (control.SessionResult, error) {
+func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (result control.RemoveResult, err error) {
 	name, err := c.sessionName(params.Session)
 	if err != nil {
-		return control.SessionResult{}, err
+		return result, err
+	}
+	if result.Session = name; params.DryRun {
+		losses, err := c.losses(ctx, name)
+		result.Losses = &losses
+		return result, err
 	}
 	if !params.Force {
 		if err := c.refuseMountedWork(ctx, name); err != nil {
-			return control.SessionResult{}, err
+			return result, err
 		}
 	}
-	return control.SessionResult{Session: name}, c.views.WithoutMount(ctx, name, func() error {
+	// Once so that a refusal keeps the mount, and again when no program can write any more.
+	if err := c.refuseOtherLosses(ctx, name, params.Expect); err != nil {
+		return result, err
+	}
+	return result, c.views.WithoutMount(ctx, name, func() error {
 		return c.views.WithoutMount(ctx, views.HomeOf(name), func() error {
+			if err := c.refuseOtherLosses(ctx, name, params.Expect); err != nil {
+				return err
+			}
 			if err := c.store.Remove(ctx, name, params.Force); err != nil {
 				return err
 			}
 			c.activity.Forget(name)
-			return errors.Join(c.homes.Remove(ctx, name), c.agents.Forget(name))
+			// A cancel must not leave the home's half to the next session of this name.
+			return errors.Join(c.homes.Remove(context.WithoutCancel(ctx), name), c.agents.Forget(name))
 		})
 	})
 }

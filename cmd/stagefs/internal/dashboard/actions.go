@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"strings"
 
 	tea "charm.land/bubbletea/v2"
 
@@ -160,27 +161,27 @@ func (m *model) confirmStop(session control.WatchedSession) tea.Cmd {
 	return nil
 }
 
-// confirmRemove forces only after it has said that work would be lost.
+// confirmRemove says what would be lost, and removes the session only if that is still all.
 func (m *model) confirmRemove(session control.WatchedSession) tea.Cmd {
 	name := session.Name
 	if len(session.Running) > 0 {
 		m.notice = "Something is running in " + name + "; x stops it"
 		return nil
 	}
-	title, text := "Remove "+name+"?", "It has nothing left to land. Its history goes with it, and this cannot be undone."
-	if session.Counting {
-		text = "Its history goes with it, and this cannot be undone. If it has work to land, it stays."
-	} else if session.HasWork {
-		title = "Remove " + name + ", and lose its work?"
-		text = fmt.Sprintf("It has work that has not landed: %s and %s.\nThis cannot be undone.",
-			display.Count(session.Changes, "change"), display.Count(session.Commits, "git commit"))
-	}
-	m.dialog = question(title, text, func() tea.Cmd {
-		return perform(m, name, "Removing "+name, func(ctx context.Context) (control.SessionResult, error) {
-			return m.Client.RemoveSession(ctx, control.RemoveParams{Session: name, Force: session.HasWork})
-		}, func(control.SessionResult) { m.notice = "Removed " + name })
+	return perform(m, name, "Reading "+name, func(ctx context.Context) (control.Losses, error) {
+		return m.Client.Losses(ctx, control.SessionParams{Session: name})
+	}, func(losses control.Losses) {
+		title, text := "Remove "+name+"?", "It has nothing left to land."
+		if losses.Work != "" {
+			title, text = "Remove "+name+", and lose its work?", "It has work that has not landed: "+losses.Work+"."
+		}
+		text += "\n\nThis cannot be undone. With it go:\n  " + strings.Join(append(losses.Leftovers, "its history"), "\n  ")
+		m.dialog = question(title, text, func() tea.Cmd {
+			return perform(m, name, "Removing "+name, func(ctx context.Context) (control.SessionResult, error) {
+				return m.Client.RemoveSession(ctx, control.RemoveParams{Session: name, Force: losses.Work != "", Expect: losses.Digest})
+			}, func(control.SessionResult) { m.notice = "Removed " + name })
+		})
 	})
-	return nil
 }
 
 func (m *model) showDetails(session control.WatchedSession) tea.Cmd {
