@@ -31,6 +31,8 @@ type Started struct {
 	// Policy is for run.begin. Agents names the agents' profiles that the command gets under it.
 	Policy PolicyParams `json:"policy"`
 	Agents List[string] `json:"agents"`
+	// SettingsHosts are those that the user's settings add to a limited network.
+	SettingsHosts List[string] `json:"settings_hosts"`
 }
 
 // StartSession calls session.start. It makes or resumes the session, and runs nothing.

@@ -36,7 +36,8 @@ func TestEveryCommandHasAnExampleAndIsDocumented(t *testing.T) {
 	p := newProject(t)
 	manual, err := os.ReadFile(checkoutPath("docs/commands.md"))
 	noError(t, err)
-	section := regexp.MustCompile(`(?s)Available Commands:\n(.*?)\n\n`)
+	section := regexp.MustCompile(`(?s)\n(?:Available Commands|Everyday):\n(.*?)\n\nFlags:`)
+	listed := regexp.MustCompile(`(?m)^  (\S+)`)
 	var seen []string
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
 		command := queue[0]
@@ -50,8 +51,8 @@ func TestEveryCommandHasAnExampleAndIsDocumented(t *testing.T) {
 			}
 			continue
 		}
-		for line := range strings.Lines(children[1]) {
-			if name := strings.Fields(line)[0]; name != "help" && name != "completion" {
+		for _, line := range listed.FindAllStringSubmatch(children[1], -1) {
+			if name := line[1]; name != "help" && name != "completion" {
 				queue = append(queue, strings.TrimSpace(command+" "+name))
 			}
 		}

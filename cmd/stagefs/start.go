@@ -92,7 +92,9 @@ func (a *app) startTask(ctx context.Context, t *target, spec *sandbox.Spec, para
 	if err := a.showNotices(ctx, t); err != nil {
 		return started.Policy, err
 	}
-	a.warnf("%s", describeLimits(started.Policy, started.Agents))
+	shown := started.Policy
+	shown.Net = slices.Concat(shown.Net, started.SettingsHosts)
+	a.warnf("%s", describeLimits(shown, started.Agents))
 	if len(started.Argv) == 0 && len(started.Agents) == 0 {
 		a.warnf("this shell has no agent's hosts or credentials; to run one in it, add --profile with its name, such as claude")
 	}

@@ -62,12 +62,14 @@ func TestStartChoosesItsCommandAndProfile(t *testing.T) {
 	wantContains(t, p.shExit(2, `echo 'start.command = ["x"]' >.stagefs.toml; stagefs start c`).stderr, "start.command would widen")
 }
 
-func TestStartWithAnotherDirectoryIsLive(t *testing.T) {
+func TestStartSaysWhatTheSettingsAndOtherRootsChange(t *testing.T) {
 	t.Parallel()
 	p := newTaskProject(t)
-	started := p.shExit(0, `mkdir ../client; stagefs start both --also ../client -- touch ../client/new`)
-	wantContains(t, started.stderr, "a branch cannot hold other directories, so session both is a live one")
-	wantEqual(t, "resumed", p.sh(`ls ../client; stagefs start both -- ls ../client`), "new\n")
+	p.sh(`mkdir -p ../other ~/.config/stagefs; echo 'run.net = ["a.example"]' >~/.config/stagefs/config.toml`)
+	p.shExit(2, `stagefs start a --from main --also ../other -- true`)
+	wantContains(t, p.shExit(0, `stagefs start a --also ../other -- touch ../other/new`).stderr,
+		"another directory, so session a is a live one", "@crates, a.example", "`stagefs dashboard`")
+	wantEqual(t, "resumed", p.sh(`ls ../other; stagefs start a -- ls ../other`), "new\n")
 }
 
 func TestStartRefusesWhatMakesNoSense(t *testing.T) {

@@ -42,8 +42,8 @@ var (
 
 // withoutSession are the starts of the commands that -s means nothing to.
 var withoutSession = []string{
-	"compare", "completion", "daemon", "doctor", "fsck", "gc", "help", "version",
-	"agent status", "call capabilities", "session fork", "session list", "session new", "session rm",
+	"compare", "completion", "daemon", "dashboard", "doctor", "fsck", "gc", "help", "start", "version", "agent status", "call capabilities",
+	"session fork", "session list", "session new", "session prune", "session rename", "session rm", "session stop",
 }
 
 // firstPath says after how many arguments the paths of a command begin.

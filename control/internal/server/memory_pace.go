@@ -9,7 +9,8 @@ import (
 )
 
 // paceCollector keeps a large heap from doubling between collections, as it does by default. Most of
-// such a heap is the files of a large session, which are no garbage. GOGC turns this off.
+// such a heap is the files of a large session, which are no garbage. A small heap may grow faster, so that
+// one burst of work does not need many collections. GOGC turns this off.
 var paceCollector = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		repace(defaultPercent)
@@ -17,12 +18,12 @@ var paceCollector = sync.OnceFunc(func() {
 })
 
 // The heap may grow by headroom between collections, within these shares of its size.
-const headroom, leastPercent, defaultPercent = 40 << 20, 20, 100
+const headroom, leastPercent, defaultPercent, mostPercent = 40 << 20, 20, 100, 400
 
 func repace(current int) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	percent := int(min(max(100*headroom/max(sample[0].Value.Uint64(), 1), leastPercent), defaultPercent))
+	percent := int(min(max(100*headroom/max(sample[0].Value.Uint64(), 1), leastPercent), mostPercent))
 	if percent != current {
 		debug.SetGCPercent(percent)
 	}

@@ -55,13 +55,13 @@ func (c *conn) startSession(ctx context.Context, params control.StartParams) (st
 	if err != nil {
 		return started, err
 	}
-	started.Agents = policy.Agents(bounds.Profiles, defaults)
+	started.Agents, started.SettingsHosts = policy.Agents(bounds.Profiles, defaults), defaults.Net
 
 	create := control.CreateParams{Session: started.Session, From: params.From, Branch: params.Branch, Reuse: !params.New}
-	if started.Created && params.From == "" && params.Branch == "" {
-		if len(bounds.Also) > 0 {
-			started.WhyLive = "a branch cannot hold other directories"
-		} else if started.WhyLive, err = c.whyNoHead(ctx); err != nil {
+	if asksForBranch := params.From != "" || params.Branch != ""; asksForBranch && len(flags.Also) > 0 {
+		return started, control.NewError(control.Invalid, "a branch holds no other directory, so --also goes with neither --from nor --branch", "")
+	} else if started.Created && !asksForBranch {
+		if started.WhyLive, err = c.whyLive(ctx, bounds); err != nil {
 			return started, err
 		} else if started.WhyLive == "" {
 			create.From = "HEAD"
@@ -98,8 +98,11 @@ func resumedFlags(session *overlaystore.Session, params control.StartParams, isA
 	return policy.Resume(remembered, params.Policy), err
 }
 
-// whyNoHead is empty if a session can start from HEAD.
-func (s *Server) whyNoHead(ctx context.Context) (string, error) {
+// whyLive is empty if a session can start from HEAD.
+func (s *Server) whyLive(ctx context.Context, bounds control.Policy) (string, error) {
+	if len(bounds.Also) > 0 {
+		return "a branch cannot hold changes to another directory", nil
+	}
 	if _, err := s.git.StartBranch(ctx, "HEAD", ""); !errors.Is(err, overlaystore.ErrInvalid) {
 		return "", err
 	}

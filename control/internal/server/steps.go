@@ -207,7 +207,7 @@ func leftAlone(result overlaystore.StepsResult) (notes []string) {
 	if result.Ignored > 0 {
 		ignored = fmt.Sprintf("Ignored paths (%d written meanwhile)", result.Ignored)
 	}
-	notes = append(notes, ignored+" and the owner's edits to the real tree were left alone.")
+	notes = append(notes, ignored+" and edits made in the real tree were left alone.")
 	if result.GitLanded {
 		notes = append(notes, "What a commit has taken to the real repository stays there; use git to take that back.")
 	}

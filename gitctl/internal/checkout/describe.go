@@ -54,10 +54,8 @@ type describer struct {
 	// index is the content of the index that the view starts with; entries points into it.
 	index   []byte
 	entries []indexEntry
-	known   map[string]knownFile
-	// sizes has the size of each entry's blob, and converted the attributes of those that git changes
-	// on their way out.
-	sizes     map[string]int64
+	known   knownFiles
+	// converted has the attributes of the entries that git changes on their way out.
 	converted map[string]attributes
 	// blobs has the content of the links, the rule files and what may be LFS pointers.
 	blobs map[string][]byte
@@ -97,7 +95,12 @@ func (d *describer) readCommit(ctx context.Context) error {
 		if err := d.readTree(ctx); err != nil {
 			return err
 		}
-		wanted := slices.DeleteFunc(slices.Clone(d.entries), func(e indexEntry) bool { return e.isSkipped() || e.number(modeAt) == modeSubmodule })
+		wanted := make([]*indexEntry, 0, len(d.entries))
+		for i := range d.entries {
+			if d.entries[i].isCheckedOut() {
+				wanted = append(wanted, &d.entries[i])
+			}
+		}
 		if err := d.fetchMissing(ctx, wanted); err != nil {
 			return err
 		}
@@ -111,6 +114,8 @@ func (d *describer) readCommit(ctx context.Context) error {
 }
 
 const modeSubmodule = 0o160000
+
+func (e *indexEntry) isCheckedOut() bool { return !e.isSkipped() && e.number(modeAt) != modeSubmodule }
 
 func (d *describer) readTree(ctx context.Context) error {
 	if err := d.Git.Run(ctx, "", "read-tree", d.Commit); err != nil {
@@ -129,7 +134,7 @@ func (d *describer) readTree(ctx context.Context) error {
 }
 
 // fetchMissing gets at once what a partial clone lacks. Git would fetch each blob by itself.
-func (d *describer) fetchMissing(ctx context.Context, entries []indexEntry) error {
+func (d *describer) fetchMissing(ctx context.Context, entries []*indexEntry) error {
 	at := slices.IndexFunc(d.settings, func(s repo.Setting) bool {
 		return strings.HasPrefix(s.Key, "remote.") && strings.HasSuffix(s.Key, ".promisor") && isTrue(s.Value)
 	})
@@ -150,7 +155,7 @@ func (d *describer) fetchMissing(ctx context.Context, entries []indexEntry) erro
 		"fetch", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote)
 }
 
-func idsOf(entries []indexEntry) []string {
+func idsOf(entries []*indexEntry) []string {
 	ids := make([]string, len(entries))
 	for i, entry := range entries {
 		ids[i] = entry.id
@@ -158,15 +163,14 @@ func idsOf(entries []indexEntry) []string {
 	return ids
 }
 
-func (d *describer) readSizes(ctx context.Context, entries []indexEntry) error {
-	d.sizes = make(map[string]int64, len(entries))
+func (d *describer) readSizes(ctx context.Context, entries []*indexEntry) error {
 	out, err := d.Git.Output(ctx, gitcmd.Join(idsOf(entries), "\n"), "cat-file", "--batch-check=%(objectsize)", "--buffer")
 	for i, line := range gitcmd.Split(out, "\n") {
 		size, notANumber := strconv.ParseInt(line, 10, 64)
 		if notANumber != nil {
 			return fmt.Errorf("the repository lacks the content of %q", entries[i].path)
 		}
-		d.sizes[entries[i].id] = size
+		entries[i].blobSize = size
 	}
 	return err
 }
@@ -174,15 +178,15 @@ func (d *describer) readSizes(ctx context.Context, entries []indexEntry) error {
 func isLink(entry indexEntry) bool { return entry.number(modeAt) == syscall.S_IFLNK }
 
 func isRuleFile(entry indexEntry) bool {
-	return path.Base(entry.path) == ".gitignore" && entry.number(modeAt)&syscall.S_IFMT == syscall.S_IFREG
+	return (entry.path == ".gitignore" || strings.HasSuffix(entry.path, "/.gitignore")) && entry.number(modeAt)&syscall.S_IFMT == syscall.S_IFREG
 }
 
 func (d *describer) readSmallBlobs(ctx context.Context) error {
 	const largestPointer = 1024
 	var ids []string
 	for _, entry := range d.entries {
-		size, present := d.sizes[entry.id]
-		if present && (isLink(entry) || isRuleFile(entry) || d.converted[entry.path].filter == "lfs" && size < largestPointer) {
+		mayBePointer := d.converted[entry.path].filter == "lfs" && entry.blobSize < largestPointer
+		if entry.isCheckedOut() && (isLink(entry) || isRuleFile(entry) || mayBePointer) {
 			ids = append(ids, entry.id)
 		}
 	}
@@ -199,9 +203,10 @@ func (d *describer) addFiles(ctx context.Context) error {
 	}
 	d.IgnoreFiles = map[string]string{}
 	files := make([]*overlaystore.GroundFile, len(d.entries))
+	d.layout.Reserve(len(d.entries))
 	var unmeasured []*overlaystore.GroundFile
 	for i, entry := range d.entries {
-		if entry.isSkipped() || entry.number(modeAt) == modeSubmodule {
+		if !entry.isCheckedOut() {
 			continue
 		}
 		if isRuleFile(entry) {
@@ -226,11 +231,14 @@ func (d *describer) addFiles(ctx context.Context) error {
 
 // fileOf also says whether the file's size and sum are known without checking it out.
 func (d *describer) fileOf(entry indexEntry) (file *overlaystore.GroundFile, measured bool) {
-	file = &overlaystore.GroundFile{Path: path.Join(d.Dir, entry.path), Mode: syscall.S_IFREG | 0o666, Size: d.sizes[entry.id], Sum: entry.id}
+	file = &overlaystore.GroundFile{Path: entry.path, Mode: syscall.S_IFREG | 0o666, Size: entry.blobSize, Sum: entry.id}
+	if d.Dir != "." {
+		file.Path = d.Dir + "/" + entry.path
+	}
 	if entry.number(modeAt)&0o100 != 0 {
 		file.Mode |= 0o111
 	}
-	known := d.known[entry.path]
+	known := d.known.at(entry.path)
 	sameBlob := known.id == entry.id && known.certain
 	attributes, isConverted := d.converted[entry.path]
 	switch {
@@ -257,14 +265,14 @@ func (d *describer) fileOf(entry indexEntry) (file *overlaystore.GroundFile, mea
 // sameAttributes reports whether the owner's index has the commit's .gitattributes files above a path.
 // With others, a filter may lie between a real file and the blob that git knows it by.
 func (d *describer) sameAttributes(name string) bool {
-	dir := path.Dir(name)
+	dir, _ := path.Split(name)
 	same, judged := d.attributesAgree[dir]
 	if !judged {
-		file, inCommit := path.Join(dir, ".gitattributes"), ""
-		if at, found := slices.BinarySearchFunc(d.entries, file, func(e indexEntry, name string) int { return strings.Compare(e.path, name) }); found {
-			inCommit = d.entries[at].id
+		file, inCommit := dir+".gitattributes", ""
+		if entry := findEntry(d.entries, file); entry != nil {
+			inCommit = entry.id
 		}
-		same = d.known[file].id == inCommit && (dir == "." || d.sameAttributes(dir))
+		same = d.known.at(file).id == inCommit && (dir == "" || d.sameAttributes(strings.TrimSuffix(dir, "/")))
 		d.attributesAgree[dir] = same
 	}
 	return same

@@ -60,6 +60,8 @@ func (d *describer) addGitDir() {
 	for _, name := range []string{"refs", PackedRefs, "reftable", "config", excludeFile} {
 		d.layout.Followed = append(d.layout.Followed, filepath.Join(d.Real.CommonDir, name))
 	}
+	// Otherwise each session's bookkeeping would have every other one read all refs again.
+	d.layout.Unwatched = append(d.layout.Unwatched, filepath.Join(d.Real.CommonDir, "refs/stagefs"))
 }
 
 // sharesGitFile reports whether the view shows a name of the real git directory. It does not show

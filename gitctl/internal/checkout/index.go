@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
+	"sort"
 	"strconv"
 	"time"
 
@@ -22,6 +23,8 @@ type indexEntry struct {
 	// stat has the ten numbers that the entry starts with.
 	stat            []byte
 	flags, extended uint16
+	// blobSize is not in an index; a describer fills it in.
+	blobSize int64
 }
 
 // The places in indexEntry.stat.
@@ -138,24 +141,38 @@ type knownFile struct {
 	certain bool
 }
 
-// readKnownFiles returns what the real index says of the real files. It is only a short cut, so an
-// index that cannot be read says nothing.
-func readKnownFiles(gitDir string, format repo.Format) map[string]knownFile {
+// knownFiles is what the real index says of the real files.
+type knownFiles struct {
+	entries []indexEntry
+	written int64
+}
+
+// readKnownFiles is only a short cut, so an index that cannot be read says nothing.
+func readKnownFiles(gitDir string, format repo.Format) knownFiles {
 	name := filepath.Join(gitDir, "index")
 	// In this order, a newer index is judged by an older time, and so trusted less.
 	info, err := os.Stat(name)
 	if err != nil {
-		return nil
+		return knownFiles{}
 	}
 	content, _ := os.ReadFile(name)
-	entries := parseIndex(content, format)
-	known := make(map[string]knownFile, len(entries))
-	for _, entry := range entries {
-		if entry.flags&(flagAssumeUnchanged|flagStage) != 0 || entry.extended != 0 {
-			continue
-		}
-		stamp := overlaystore.GroundStamp{Ino: entry.number(inoAt), Size: entry.number(sizeAt), Mtime: entry.time(mtimeAt), Ctime: entry.time(ctimeAt)}
-		known[entry.path] = knownFile{entry.id, stamp, max(stamp.Mtime, stamp.Ctime) < info.ModTime().UnixNano()}
+	return knownFiles{parseIndex(content, format), info.ModTime().UnixNano()}
+}
+
+func (k knownFiles) at(path string) knownFile {
+	entry := findEntry(k.entries, path)
+	if entry == nil || entry.flags&(flagAssumeUnchanged|flagStage) != 0 || entry.extended != 0 {
+		return knownFile{}
 	}
-	return known
+	stamp := overlaystore.GroundStamp{Ino: entry.number(inoAt), Size: entry.number(sizeAt), Mtime: entry.time(mtimeAt), Ctime: entry.time(ctimeAt)}
+	return knownFile{entry.id, stamp, max(stamp.Mtime, stamp.Ctime) < k.written}
+}
+
+// findEntry returns nil if there is none.
+func findEntry(sorted []indexEntry, path string) *indexEntry {
+	at := sort.Search(len(sorted), func(i int) bool { return sorted[i].path >= path })
+	if at == len(sorted) || sorted[at].path != path {
+		return nil
+	}
+	return &sorted[at]
 }

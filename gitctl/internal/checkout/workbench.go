@@ -82,10 +82,11 @@ func (w *Workbench) runFiltersIn(workTree string) {
 type attributes struct{ text, crlf, eol, filter, ident, encoding string }
 
 // findConverted returns the regular files that git may write otherwise than their blob has them.
-func (w *Workbench) findConverted(ctx context.Context, entries []indexEntry) (map[string]attributes, error) {
+func (w *Workbench) findConverted(ctx context.Context, entries []*indexEntry) (map[string]attributes, error) {
 	var paths strings.Builder
 	for _, entry := range entries {
-		paths.WriteString(entry.path + "\x00")
+		paths.WriteString(entry.path)
+		paths.WriteByte(0)
 	}
 	out, err := w.Git.WithEnv("GIT_FLUSH=0").Output(ctx, paths.String(), "check-attr", "--cached", "--all", "-z", "--stdin")
 	autoCRLF, nativeCRLF := isTrue(w.settings.Get("core.autocrlf")), strings.EqualFold(w.settings.Get("core.eol"), "crlf")
@@ -99,7 +100,7 @@ func (w *Workbench) findConverted(ctx context.Context, entries []indexEntry) (ma
 		getsCRLF := text != "unset" && a.eol != "lf" && (a.eol == "crlf" || autoCRLF || nativeCRLF && text != "")
 		filtered := a.filter != "" && cmp.Or(w.settings.Get("filter."+a.filter+".smudge"), w.settings.Get("filter."+a.filter+".process")) != ""
 		recoded := a.encoding != "" && a.encoding != "unset"
-		if !isLink(entry) && (getsCRLF || filtered || recoded || a.ident == "set") {
+		if !isLink(*entry) && (getsCRLF || filtered || recoded || a.ident == "set") {
 			converted[entry.path] = a
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"runtime"
@@ -89,7 +90,9 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	// The kernel sends the parent-death signal when the starting thread ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
+	began := time.Now()
 	err = runUnlessStalled(cmd, args[0])
+	slog.DebugContext(ctx, "ran git", "command", args[0], "took", time.Since(began))
 	if err == nil {
 		return nil
 	}

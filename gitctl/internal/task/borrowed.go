@@ -17,7 +17,7 @@ import (
 func (s *side) keepBorrowedObjects(ctx context.Context) error {
 	borrowers := s.ownTips()
 	for _, name := range s.indexChanges() {
-		if entry := entryIn(s.index, name); hasContent(entry) {
+		if entry := entryIn(s.currentIndex(), name); hasContent(entry) {
 			borrowers = append(borrowers, entry.ID)
 		}
 	}

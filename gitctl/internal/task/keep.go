@@ -65,7 +65,7 @@ func (t *Task) Inspect(ctx context.Context, state overlaystore.BranchState) (dig
 		overtaken = append(overtaken, behind...)
 		_, _ = fmt.Fprintln(sum, r.Dir, s.head, s.unfinished, s.own)
 		for _, name := range s.indexChanges() {
-			_, _ = fmt.Fprintln(sum, name, s.index.At(name))
+			_, _ = fmt.Fprintln(sum, name, s.currentIndex().At(name))
 		}
 	}
 	return fmt.Sprintf("%x", sum.Sum(nil)), overtaken, nil
@@ -76,7 +76,7 @@ func (s *side) indexChanges() (names []string) {
 	if !slices.Contains(s.staged, "index") {
 		return nil
 	}
-	base, now := s.Index(), s.index
+	base, now := s.Index(), s.currentIndex()
 	for len(base) > 0 || len(now) > 0 {
 		switch {
 		case len(now) == 0 || len(base) > 0 && base[0].Path < now[0].Path:
@@ -244,7 +244,7 @@ func (t *Task) Unlanded(ctx context.Context, state overlaystore.BranchState) (bo
 // addedBlobs returns what `git add` has put in the index. The file may have been changed back since.
 func (s *side) addedBlobs() (ids []string) {
 	changed := s.indexChanges()
-	for _, entry := range s.index {
+	for _, entry := range s.currentIndex() {
 		if _, isChanged := slices.BinarySearch(changed, entry.Path); isChanged && entry.Mode != repo.ModeSubmodule {
 			ids = append(ids, entry.ID)
 		}

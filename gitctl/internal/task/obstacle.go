@@ -75,7 +75,7 @@ func (t *Task) CheckRebase(ctx context.Context, state overlaystore.BranchState) 
 	status, refusal := rv.position(), rv.unsettled()
 	switch {
 	case refusal != nil:
-	case slices.ContainsFunc(rv.top.index, func(entry repo.Entry) bool { return entry.Stage != 0 }):
+	case slices.ContainsFunc(rv.top.currentIndex(), func(entry repo.Entry) bool { return entry.Stage != 0 }):
 		refusal = refuse(overlaystore.ErrConflict, "Resolve them, and add the files with git.", "the session's index has unresolved conflicts")
 	case rv.onto == "":
 		refusal = refuse(overlaystore.ErrNotFound, "Rebase on another branch with git in the session.", "%q, which the session came from, no longer exists", status.From)

@@ -269,7 +269,7 @@ func (w *workTree) entry(tree entries, name string) repo.Entry {
 	return entryIn(w.Index(), name)
 }
 
-func (w *workTree) indexed(name string) repo.Entry { return entryIn(w.index, name) }
+func (w *workTree) indexed(name string) repo.Entry { return entryIn(w.currentIndex(), name) }
 
 // change is a path at which the work differs from the reference or from HEAD.
 type change struct {

@@ -33,11 +33,19 @@ type side struct {
 	own        repo.Refs
 	head       repo.Head
 	unfinished repo.Operation
-	index      repo.Index
+	// stagedIndex is nil if the session has not written its index.
+	stagedIndex *repo.Index
+}
+
+func (s *side) currentIndex() repo.Index {
+	if s.stagedIndex == nil {
+		return s.Index()
+	}
+	return *s.stagedIndex
 }
 
 func (t *Task) readSide(ctx context.Context, state overlaystore.BranchState, r *checkout.Repository) (*side, error) {
-	s := &side{Repository: r, task: t, gitDir: repo.Dir{Tree: state.View, Path: r.GitDir}, own: repo.Refs{}, index: r.Index()}
+	s := &side{Repository: r, task: t, gitDir: repo.Dir{Tree: state.View, Path: r.GitDir}, own: repo.Refs{}}
 	for _, file := range state.Staged {
 		if owner, below := t.base.InGitDir(file); owner == r {
 			s.staged = append(s.staged, below)
@@ -67,13 +75,13 @@ func (t *Task) readSide(ctx context.Context, state overlaystore.BranchState, r *
 	if err != nil {
 		return nil, err
 	}
-	s.index = index
+	s.stagedIndex = &index
 	if slices.ContainsFunc(index, func(entry repo.Entry) bool { return entry.Mode == repo.ModeDir }) {
 		git, err := s.git()
 		if err != nil {
 			return nil, err
 		}
-		s.index, err = index.Expand(ctx, git, func(repo.Entry) bool { return true })
+		index, err = index.Expand(ctx, git, func(repo.Entry) bool { return true })
 		return s, err
 	}
 	return s, nil

@@ -82,7 +82,7 @@ func (c *change) kind() overlaystore.Kind {
 
 // whyStuck says why an uncommitted change cannot go into a commit on the branch; "" if it can.
 func (c *change) whyStuck() string {
-	switch indexed := c.tree.index.At(c.new.Path); {
+	switch indexed := c.tree.currentIndex().At(c.new.Path); {
 	case len(indexed) > 0 && indexed[0].Stage != 0:
 		return "its conflict is not resolved in the session's index"
 	case !c.isUncommitted():

@@ -14,6 +14,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -23,6 +24,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"stagefs/gitctl/internal/checkout"
 	"stagefs/gitctl/internal/gitcmd"
@@ -79,13 +82,15 @@ func Start(ctx context.Context, workspace repo.Workspace, from, branch string) (
 	}
 	// Left to find the repository by itself, git checks who owns it before it runs its filters.
 	git := gitcmd.Git{Dir: workspace.Root}
-	if err := resolveFrom(ctx, git, from, &spec); err != nil || branch == "" {
-		return spec, err
+	var finding errgroup.Group
+	if branch != "" {
+		finding.Go(func() (err error) {
+			spec.Tip, err = findBranch(ctx, git, branch)
+			return err
+		})
 	}
-	var err error
-	if spec.Tip, err = findBranch(ctx, git, branch); spec.Tip != "" {
-		spec.Base = spec.Tip
-	}
+	err := cmp.Or(resolveFrom(ctx, git, from, &spec), finding.Wait())
+	spec.Base = cmp.Or(spec.Tip, spec.Base)
 	return spec, err
 }
 

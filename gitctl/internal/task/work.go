@@ -89,7 +89,7 @@ func (rv *review) placeFiles(w *workTree) (untracked []string, err error) {
 	nested := map[string]bool{}
 	for _, name := range distinct(names) {
 		file, changed := w.files[name]
-		indexed, inWorkspace := w.index.At(name), path.Join(w.Dir, name)
+		indexed, inWorkspace := w.currentIndex().At(name), path.Join(w.Dir, name)
 		inBase := rv.base.Has(inWorkspace)
 		if !changed && !inBase && len(indexed) > 0 {
 			// The session has added a real file that is ignored.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -74,6 +75,9 @@ func (f *followed) watch(g *Ground) {
 		add(filepath.Dir(path), aboveFollowedPath)
 		_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {
+				if slices.Contains(g.layout.Unwatched, path) {
+					return fs.SkipDir
+				}
 				add(path, inFollowedTree)
 			}
 			return nil

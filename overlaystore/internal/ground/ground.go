@@ -19,9 +19,9 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"stagefs/overlaystore/internal/lower"
@@ -70,11 +70,15 @@ func Open(ctx context.Context, home string, since int64, real lower.Live, source
 	if g.top, err = real.Lstat(relpath.Top); err != nil {
 		return nil, err
 	}
-	if g.layout, err = g.loadLayout(ctx, since); err != nil {
-		return nil, err
+	var writing errgroup.Group
+	if g.layout = g.readLayout(); g.layout == nil || g.layout.Since != since {
+		if g.layout, err = g.describe(ctx, since); err != nil {
+			return nil, err
+		}
+		writing.Go(g.writeLayout)
 	}
 	if err := source.Open(ctx, g.layout); err != nil {
-		return nil, err
+		return nil, errors.Join(err, writing.Wait())
 	}
 	g.build()
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -85,12 +89,15 @@ func Open(ctx context.Context, home string, since int64, real lower.Live, source
 		defer close(stopped)
 		g.run(life)
 	}()
+	if err := writing.Wait(); err != nil {
+		g.Close()
+		return nil, err
+	}
 	return g, nil
 }
 
 func (g *Ground) build() {
 	g.dirs[relpath.Top] = &dir{path: relpath.Top, real: place{g.real.Tree, relpath.Top}}
-	slices.SortFunc(g.layout.Dirs, func(a, b Dir) int { return relpath.Compare(a.Path, b.Path) })
 	for _, wanted := range g.layout.Dirs {
 		d := g.ensureDir(wanted.Path)
 		if wanted.Closed || wanted.Origin != "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/fnv"
 	"io"
+	"slices"
 
 	"stagefs/overlaystore/internal/realtree"
 )
@@ -40,6 +41,8 @@ type Layout struct {
 	Dirs []Dir
 	// Followed has the absolute paths of the files and trees that Source.Follow reads.
 	Followed []string
+	// Unwatched has the directories in those trees whose changes can wait for another's.
+	Unwatched []string
 	// Notes is the source's own.
 	Notes []byte
 
@@ -81,11 +84,16 @@ func stampOf(stat realtree.Stat) Stamp {
 	return Stamp{Ino: uint32(stat.Ino), Size: uint32(stat.Size), Mtime: stat.Mtime, Ctime: stat.Ctime}
 }
 
+// Reserve makes room for so many more files.
+func (l *Layout) Reserve(files int) {
+	if l.Files = slices.Grow(l.Files, files); l.inos == nil {
+		l.inos = make(map[uint64]bool, files)
+	}
+}
+
 // Add gives a file its inode number, and takes the umask from its mode.
 func (l *Layout) Add(file *File) {
-	if l.inos == nil {
-		l.inos = map[uint64]bool{}
-	}
+	l.Reserve(1)
 	for file.Ino = inoOf(file.Path); l.inos[file.Ino]; {
 		file.Ino++
 	}

@@ -7,8 +7,12 @@ import (
 	"encoding/gob"
 	"errors"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"stagefs/overlaystore/internal/relpath"
 )
 
 // Everything in a ground's directory can be made again from the commit, so nothing there is synced,
@@ -20,13 +24,9 @@ const (
 
 func (g *Ground) copiesDir() string { return filepath.Join(g.home, copiesName) }
 
-func (g *Ground) loadLayout(ctx context.Context, since int64) (*Layout, error) {
-	home := g.home
-	path := filepath.Join(home, layoutName)
-	if layout := readLayout(path); layout != nil && layout.Since == since {
-		return layout, nil
-	}
-	copies := g.copiesDir()
+// describe makes the ground's directory afresh, and has the source fill in a layout.
+func (g *Ground) describe(ctx context.Context, since int64) (*Layout, error) {
+	home, copies := g.home, g.copiesDir()
 	if err := errors.Join(os.RemoveAll(home), os.MkdirAll(home, 0o700), os.Mkdir(copies, 0o777)); err != nil {
 		return nil, err
 	}
@@ -40,14 +40,25 @@ func (g *Ground) loadLayout(ctx context.Context, since int64) (*Layout, error) {
 		return nil, err
 	}
 	layout.inos = nil
-	var encoded bytes.Buffer
-	_ = gob.NewEncoder(&encoded).Encode(layout) // this type always encodes
-	return layout, os.WriteFile(path, binary.BigEndian.AppendUint32(encoded.Bytes(), crc32.ChecksumIEEE(encoded.Bytes())), 0o600)
+	slices.SortFunc(layout.Dirs, func(a, b Dir) int { return relpath.Compare(a.Path, b.Path) })
+	return layout, nil
+}
+
+func (g *Ground) writeLayout() error {
+	file, err := os.OpenFile(filepath.Join(g.home, layoutName), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	sum := crc32.NewIEEE()
+	if err = gob.NewEncoder(io.MultiWriter(file, sum)).Encode(g.layout); err == nil {
+		_, err = file.Write(sum.Sum(nil))
+	}
+	return errors.Join(err, file.Close())
 }
 
 // readLayout returns nil if the file is missing or damaged.
-func readLayout(path string) *Layout {
-	stored, _ := os.ReadFile(path)
+func (g *Ground) readLayout() *Layout {
+	stored, _ := os.ReadFile(filepath.Join(g.home, layoutName))
 	end := len(stored) - crc32.Size
 	if end < 0 || crc32.ChecksumIEEE(stored[:end]) != binary.BigEndian.Uint32(stored[end:]) {
 		return nil

@@ -40,6 +40,9 @@ func (d *Dialogue) Choose(ctx context.Context, changes []control.Change) ([]cont
 		if err != nil {
 			return nil, err
 		}
+		if status.Home != nil {
+			status.Changes = append(status.Changes, status.Home.Changes...)
+		}
 		current := map[control.Path]control.Change{}
 		for _, change := range status.Changes {
 			current[change.Path] = change
