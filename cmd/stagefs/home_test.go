@@ -160,3 +160,24 @@ func TestRootsAsSettings(t *testing.T) {
 		wantContains(t, p.shExit(2, `stagefs run -- true`).stderr, refusal)
 	}
 }
+
+func TestNoChangeOfTheHomeLandsAlongWithANamedOne(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir ~/docs; echo old | tee ~/.rc ~/docs/a; echo key > ~/.key`)
+	const real = `cd; { grep -Rs . .rc .key .tool docs moved || true; } | LC_ALL=C sort | xargs`
+	before := p.sh(real)
+	for _, c := range []struct{ script, named, along, after string }{
+		{`ln .rc .tool/x; echo new > .tool/x`, "~/.tool", "~/.rc", ".key:key .rc:new .tool/x:new docs/a:old\n"},
+		{`mv docs .tool/`, "~/.tool", "~/docs", ".key:key .rc:old .tool/docs/a:old\n"},
+		{`mv .key .tool/`, "~/.tool", "~/.key", ".rc:old .tool/.key:key docs/a:old\n"},
+		{`mv docs moved; echo new > moved/b`, "~/moved/b", "~/docs", ".key:key .rc:old moved/a:old moved/b:new\n"},
+	} {
+		p.stagedWith("--home", `cd; mkdir .tool; `+c.script)
+		wantContains(t, p.shExit(2, `stagefs commit `+c.named).stderr, c.along, "would land too")
+		wantEqual(t, "after the refusal of: "+c.script, p.sh(real), before)
+		p.sh(`stagefs commit ` + c.named + " " + c.along)
+		wantEqual(t, "with both named: "+c.script, p.sh(real), c.after)
+		p.sh(`stagefs undo; stagefs discard`)
+	}
+}

@@ -57,6 +57,9 @@ func (s *Staged) Explain(err error) error {
 	return err
 }
 
+// mostNamed bounds the paths in a refusal.
+const mostNamed = 20
+
 // CheckNamed refuses a path that would bring other changes along. A file in the home can run code at
 // the next login, so each lands by its own name, or with a directory that comes or goes whole.
 func (s *Staged) CheckNamed(ctx context.Context, paths []string) error {
@@ -64,7 +67,6 @@ func (s *Staged) CheckNamed(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
-	const mostNamed = 20
 	for _, named := range paths {
 		info, err := s.Tree().Lstat(named)
 		if err != nil && !slices.ContainsFunc(status.Changes, func(change overlaystore.Change) bool {
@@ -87,6 +89,43 @@ func (s *Staged) CheckNamed(ctx context.Context, paths []string) error {
 		if len(refusal.FailedPaths) > 0 || named == "." {
 			return refusal
 		}
+	}
+	return nil
+}
+
+// CheckNoneComesAlong refuses a commit that would land more than its paths name. The store adds what a
+// change cannot land without: the other names of a hard link, and the renames that it is part of.
+func (s *Staged) CheckNoneComesAlong(ctx context.Context, paths, landing []string) error {
+	status, err := s.Status(ctx, true)
+	if err != nil {
+		return err
+	}
+	changes, covering := map[string]overlaystore.Change{}, slices.Clone(paths)
+	for _, change := range status.Changes {
+		if changes[change.Path] = change; change.Kind == overlaystore.Renamed && slices.Contains(paths, change.OldPath) {
+			covering = append(covering, change.Path)
+		}
+	}
+	isCovered := func(name string) bool {
+		return slices.ContainsFunc(covering, func(dir string) bool { return holds(dir, name) })
+	}
+	refusal := control.NewError(control.Invalid,
+		"commit refused: a change in the home lands only by its own name, and these would land too; nothing was written",
+		"Read them with `stagefs diff`, and name them as well if you want them.")
+	for _, name := range landing {
+		reason := ""
+		switch change := changes[name]; {
+		case change.Kind == overlaystore.Renamed && !slices.Contains(covering, name) && (!isCovered(name) || !isCovered(change.OldPath)):
+			reason = "renamed from " + control.Path(s.Shown(change.OldPath)).Display()
+		case !isCovered(name):
+			reason = "tied to a named change by a hard link or a rename"
+		}
+		if reason != "" && len(refusal.FailedPaths) < mostNamed {
+			refusal.FailedPaths = append(refusal.FailedPaths, control.PathReason{Path: control.Path(s.Shown(name)), Reason: reason})
+		}
+	}
+	if len(refusal.FailedPaths) > 0 {
+		return refusal
 	}
 	return nil
 }

@@ -162,7 +162,7 @@ func (c *conn) commitWithHome(ctx context.Context, params control.CommitParams, 
 	if err != nil {
 		return result, err
 	}
-	options := overlaystore.CommitOptions{DryRun: params.DryRun, Force: params.Force}
+	options := overlaystore.CommitOptions{DryRun: true, Force: params.Force}
 	if options.Selection, err = c.homeSelection(ctx, share, (*hunks.File).With); err == nil {
 		err = share.CheckNamed(ctx, options.AllPaths())
 	}
@@ -176,18 +176,24 @@ func (c *conn) commitWithHome(ctx context.Context, params control.CommitParams, 
 	}
 	if share.alone {
 		options.Expect = params.Expect
-		err = inHome()
+	}
+	if err = inHome(); err == nil {
+		err = share.CheckNoneComesAlong(ctx, options.AllPaths(), landed.Committed)
+	}
+	if err != nil {
+		return result, err
+	}
+	// What lands is what has just been found to fit, however long the project's check takes.
+	options.DryRun, options.Expect = false, landed.Digest
+	if share.alone {
+		if !params.DryRun {
+			err = inHome()
+		}
 		result = wireCommit(overlaystore.CommitResult{Digest: landed.Digest})
 		if params.Git {
 			result.Notes = append(result.Notes, "The session's git commits, refs and index stay staged until a commit in the project.")
 		}
 	} else {
-		options.DryRun = true
-		if err := inHome(); err != nil {
-			return result, err
-		}
-		// What lands is what has just been found to fit, however long the project's check takes.
-		options.DryRun, options.Expect = false, landed.Digest
 		inProject := func(begin func() error) (err error) {
 			result, err = c.commitInProject(ctx, params, begin)
 			return err
