@@ -181,3 +181,29 @@ func TestNoChangeOfTheHomeLandsAlongWithANamedOne(t *testing.T) {
 		p.sh(`stagefs undo; stagefs discard`)
 	}
 }
+
+func TestAnAgentThatOutlivesItsCallerStillSavesItsOwnFile(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ agent, caller string }{
+		"the caller is killed": {
+			`trap 'sleep 0.3; save' TERM; touch ~/.claude/up; while true; do sleep 0.02 || true; done`,
+			`stagefs run --confine -- claude & until test -e ~/.claude/up; do sleep 0.02; done; kill -KILL $!`,
+		},
+		"it is kept": {
+			`(until test -e ~/.claude/go; do sleep 0.02; done; save) &`,
+			`stagefs run --confine --keep -- claude; touch ~/.claude/go`,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t)
+			p.sh(`cat > ../bin/claude <<'END'
+#!/bin/bash
+mkdir ~/.claude.json.lock; exec > ~/.claude.json 2> /dev/null
+save() { echo saved; rmdir ~/.claude.json.lock; touch ~/.claude/done; exit; }
+` + c.agent + "\nEND\nchmod +x ../bin/claude")
+			p.sh(c.caller + `; until test -e ~/.claude/done; do sleep 0.02; done`)
+			wantEqual(t, "the real file, and its lock", p.sh(`cd; cat .claude.json; ls -d .claude.json*`), "saved\n.claude.json\n")
+		})
+	}
+}

@@ -57,9 +57,14 @@ func (c *conn) abandonRun() {
 		time.AfterFunc(orphanedRunLife, r.reveal)
 		r.reveal = nil
 	}
-	if r := c.run; r != nil && r.home != nil && r.home.reveal != nil {
-		time.AfterFunc(orphanedRunLife, r.home.reveal)
-		r.home.reveal = nil
+	if r := c.run; r != nil && r.home != nil {
+		// An agent saves its own files as it ends, and may have emptied one already.
+		for _, stop := range []func(){r.home.endPass, r.home.reveal} {
+			if stop != nil {
+				time.AfterFunc(orphanedRunLife, stop)
+			}
+		}
+		r.home.endPass, r.home.reveal = nil, nil
 	}
 	c.stateMu.Unlock()
 	c.finishRun(c.life, false)

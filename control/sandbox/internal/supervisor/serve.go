@@ -155,13 +155,15 @@ func supervise(plan Plan, command *job, family *family, heard orders) Outcome {
 		outcome.Ended = family.end(plan.Grace)
 	}
 	outcome.ExitCode, outcome.Signal = family.exitCode(), family.signal()
-	isNeeded := plan.gateway() != "" || len(plan.Policy.HiddenPaths) > 0
+	// Only this process's descendants may write the agent's own files.
+	passesFiles := plan.Policy.Home != nil && plan.Policy.Home.Key != ""
+	isNeeded := plan.gateway() != "" || len(plan.Policy.HiddenPaths) > 0 || passesFiles
 	outcome.Stays = plan.Keep && isNeeded && !outcome.Cancelled
 	return outcome
 }
 
-// stay waits for the kept processes, whose gateway and hidden paths depend on this one. It lets go of
-// the caller's descriptors, since someone may be reading those to their end.
+// stay waits for the kept processes, whose gateway, hidden paths and own files depend on this one. It
+// lets go of the caller's descriptors, since someone may be reading those to their end.
 func stay(kept *family) {
 	entries, _ := os.ReadDir("/proc/self/fd")
 	if null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0); err == nil {
