@@ -212,8 +212,16 @@ func (p *passing) Write(cancel <-chan struct{}, in *fuse.WriteIn, data []byte) (
 		return 0, fuse.EACCES
 	}
 	count := 0
-	result := p.real.open(in.NodeId, os.O_WRONLY, func(file *os.File) (err error) {
-		count, err = file.WriteAt(data, int64(in.Offset))
+	flags := os.O_WRONLY
+	if appends(in) {
+		flags |= os.O_APPEND
+	}
+	result := p.real.open(in.NodeId, flags, func(file *os.File) (err error) {
+		if appends(in) {
+			count, err = file.Write(data)
+		} else {
+			count, err = file.WriteAt(data, int64(in.Offset))
+		}
 		return err
 	})
 	return uint32(count), result

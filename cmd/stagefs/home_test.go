@@ -207,3 +207,12 @@ save() { echo saved; rmdir ~/.claude.json.lock; touch ~/.claude/done; exit; }
 		})
 	}
 }
+
+func TestAnAppendToAnAgentsOwnFileKeepsThatOfAnotherCopy(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`stagefs run --confine --profile claude -- bash -ec 'exec >> ~/.claude.json; echo one; touch ~/.claude/up
+			until test -e ~/.claude/go; do sleep 0.02; done; echo three' & agent=$!
+		until test -e ~/.claude/up; do sleep 0.02; done; echo two >> ~/.claude.json; touch ~/.claude/go; wait $agent`)
+	wantEqual(t, "the real file", p.sh(`cat ~/.claude.json`), "one\ntwo\nthree\n")
+}
