@@ -216,3 +216,13 @@ func TestAnAppendToAnAgentsOwnFileKeepsThatOfAnotherCopy(t *testing.T) {
 		until test -e ~/.claude/up; do sleep 0.02; done; echo two >> ~/.claude.json; touch ~/.claude/go; wait $agent`)
 	wantEqual(t, "the real file", p.sh(`cat ~/.claude.json`), "one\ntwo\nthree\n")
 }
+
+func TestTheBackupsOfAnotherAgentsLoginAreHidden(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`echo made-up | tee ~/.claude.json{,.backup,.backup.1}`)
+	const read = `{ cat ~/.claude.json* || true; } | wc -l`
+	wantEqual(t, "in the real home", p.stagedWith("--hide-secrets", read), "0\n")
+	wantEqual(t, "in a staged one", p.stagedWith("--hide-secrets --confine", read), "0\n")
+	wantEqual(t, "for that agent", p.stagedWith("--hide-secrets --confine --profile claude", read), "3\n")
+}

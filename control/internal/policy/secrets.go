@@ -78,13 +78,30 @@ func (r *resolution) secrets() (paths []string) {
 			}
 			for _, written := range other.Paths(env) {
 				if !holdsAny(string(written.Path), needed) {
-					paths = append(paths, string(written.Path))
+					if paths = append(paths, string(written.Path)); written.IsFile {
+						paths = append(paths, backupsOf(string(written.Path))...)
+					}
 				}
 			}
 		}
 	}
 	slices.Sort(paths)
 	return slices.DeleteFunc(slices.Compact(paths), func(path string) bool { return !filepath.IsAbs(path) })
+}
+
+// backupsOf returns the copies beside a file, such as FILE.backup. Locks and drafts are left out:
+// they would be gone before they could be mounted on.
+func backupsOf(file string) (backups []string) {
+	dir, name := filepath.Split(file)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		suffix, isBeside := strings.CutPrefix(entry.Name(), name+".")
+		isFleeting := strings.Contains(suffix, "lock") || strings.Contains(suffix, "tmp")
+		if isBeside && !isFleeting && entry.Type().IsRegular() {
+			backups = append(backups, dir+entry.Name())
+		}
+	}
+	return backups
 }
 
 // hideSecret hides a path that is not opened, and what the links in it lead to.
