@@ -219,3 +219,26 @@ func TestARootThatGoesKeepsItsChanges(t *testing.T) {
 	p.sh(`stagefs daemon stop; mv ../away ../client; yes | stagefs commit -p ../client/g || test $? = 141`)
 	wantEqual(t, "the real trees", p.sh(`cat f ../client/g`), "old\nnew\n")
 }
+
+func TestARootThatMovesBehindALinkStaysStaged(t *testing.T) {
+	t.Parallel()
+	for _, moved := range []string{"deep", "deep/er"} {
+		p := newProject(t)
+		p.sh(`mkdir -p ../deep/er; echo old > ../deep/er/f`)
+		p.stagedWith("--also ../deep/er", `true`)
+		p.sh(`cd ..; mv ` + moved + ` away; ln -s "$PWD/away" ` + moved)
+		p.staged(`echo new > ../deep/er/f`)
+		wantEqual(t, "before the commit", p.sh(`cat ../deep/er/f`), "old\n")
+		p.stagefs("commit")
+		wantEqual(t, "after it", p.sh(`test -L ../`+moved+`; cat ../deep/er/f`), "new\n")
+	}
+}
+
+func TestARootDoesNotCoverChangesOfTheHome(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	p.sh(`mkdir ~/notes; echo old > ~/notes/f`)
+	p.stagedWith("--home", `echo new > ~/notes/f`)
+	wantContains(t, p.shExit(4, `stagefs run --also ~/notes -- true`).stderr, "~/notes/f", "part of the home")
+	wantEqual(t, "once that has landed", p.sh(`stagefs commit ~/notes/f > /dev/null; stagefs run --also ~/notes -- cat ~/notes/f`), "new\n")
+}

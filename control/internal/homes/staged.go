@@ -130,6 +130,19 @@ func (s *Staged) CheckNoneComesAlong(ctx context.Context, paths, landing []strin
 	return nil
 }
 
+// ChangedIn returns a changed path in a directory; "" if there is none.
+func (s *Staged) ChangedIn(ctx context.Context, dir string) (string, error) {
+	status, err := s.Status(ctx, false)
+	for _, change := range status.Changes {
+		for _, name := range []string{change.Path, change.OldPath} {
+			if holds(dir, name) {
+				return name, nil
+			}
+		}
+	}
+	return "", err
+}
+
 func holds(dir, name string) bool {
 	return dir == "." || name == dir || strings.HasPrefix(name, dir+"/")
 }

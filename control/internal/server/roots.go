@@ -18,7 +18,7 @@ import (
 // project have outside themselves. home is the caller's, or empty.
 func (s *Server) addRoots(ctx context.Context, session *overlaystore.Session, also []control.Path, home string) error {
 	var added []overlaystore.Root
-	for _, dir := range also {
+	for _, dir := range slices.Concat(also, movedBehindLinks(session.Roots())) {
 		root, err := s.rootAt(string(dir), home)
 		if err != nil {
 			return err
@@ -37,7 +37,48 @@ func (s *Server) addRoots(ctx context.Context, session *overlaystore.Session, al
 			added = append(added, root)
 		}
 	}
+	if err := s.refuseStagedInHome(ctx, session, added); err != nil {
+		return err
+	}
 	return session.AddRoots(ctx, added)
+}
+
+// movedBehindLinks returns where roots are now whose paths have become symbolic links. A run would
+// follow those to the real files.
+func movedBehindLinks(roots []overlaystore.Root) (dirs []control.Path) {
+	for _, root := range roots {
+		if dir := workspace.Resolve(root.Dir); dir != root.Dir && !root.Git {
+			if info, err := os.Stat(dir); err == nil && info.IsDir() {
+				dirs = append(dirs, control.Path(dir))
+			}
+		}
+	}
+	return dirs
+}
+
+// refuseStagedInHome keeps a new root from covering changes that the session has made there as part
+// of the home. No run would see them again, and their paths would mean the root's files.
+func (s *Server) refuseStagedInHome(ctx context.Context, session *overlaystore.Session, added []overlaystore.Root) error {
+	home, _ := s.homes.Of(session.Name())
+	for _, root := range added {
+		if _, _, known := overlaystore.RootOf(session.Roots(), root.Path); home == nil || known || root.Git {
+			continue
+		}
+		below, inHome := homes.Below(home.Home.Dir, root.Dir)
+		if !inHome {
+			continue
+		}
+		changed, err := home.ChangedIn(ctx, below)
+		if err != nil {
+			return err
+		} else if changed != "" {
+			return control.NewError(control.Rejected,
+				fmt.Sprintf("cannot also stage %s: the session has changed %s as part of the home; nothing was run",
+					control.Path(root.Dir).Display(), control.Path(home.Shown(changed)).Display()),
+				"Commit or discard the changes in that directory first; `stagefs status --all` lists them.")
+		}
+	}
+	return nil
 }
 
 // rootAt returns the zero Root for a directory of the project.
@@ -96,7 +137,7 @@ func (r *run) stagedRoots() (staged []control.Root) {
 	session.Settle()
 	for _, root := range roots {
 		outermost, _, _ := overlaystore.RootOf(roots, root.Path)
-		if info, err := os.Lstat(root.Dir); err == nil && info.IsDir() && outermost == root {
+		if info, err := os.Lstat(root.Dir); err == nil && info.IsDir() && outermost == root && workspace.Resolve(root.Dir) == root.Dir {
 			wired := wireRoot(root)
 			wired.View = control.Path(filepath.Join(r.lease.Dir, overlaystore.Door(root)))
 			staged = append(staged, wired)
