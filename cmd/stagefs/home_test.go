@@ -226,3 +226,17 @@ func TestTheBackupsOfAnotherAgentsLoginAreHidden(t *testing.T) {
 	wantEqual(t, "in a staged one", p.stagedWith("--hide-secrets --confine", read), "0\n")
 	wantEqual(t, "for that agent", p.stagedWith("--hide-secrets --confine --profile claude", read), "3\n")
 }
+
+func TestTheHomeFollowsAKilledRenamingOrRemoval(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	killedIn := func(command string) {
+		p.sh(`stagefs daemon stop; if STAGEFS_FAILPOINT=home-follows stagefs session ` + command + `; then exit 1; fi`)
+	}
+	homeOf := func(session string) string { return p.sh(`stagefs -s ` + session + ` run --home -- ls ~`) }
+	p.sh(`stagefs -s a run --home -- touch ~/made`)
+	killedIn("rename a b")
+	wantEqual(t, "under the new name, and the old", homeOf("b")+"|"+homeOf("a"), "made\n|")
+	killedIn("rm b")
+	wantEqual(t, "in a new session of that name", homeOf("b"), "")
+}

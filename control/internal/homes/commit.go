@@ -32,7 +32,7 @@ func (p *Pairs) CommitBoth(ctx context.Context, project *overlaystore.Session, h
 		return err
 	}
 	defer p.mu.Unlock()
-	defer p.endLanding()
+	defer p.dropNote(landingName)
 	if err != nil {
 		return err
 	}
@@ -43,8 +43,8 @@ func (p *Pairs) CommitBoth(ctx context.Context, project *overlaystore.Session, h
 	return nil
 }
 
-func (p *Pairs) endLanding() {
-	if os.Remove(filepath.Join(p.dir, landingName)) == nil {
+func (p *Pairs) dropNote(name string) {
+	if os.Remove(filepath.Join(p.dir, name)) == nil {
 		_ = syncDir(p.dir) // a disk that fails here takes no further commit
 	}
 }
@@ -81,7 +81,7 @@ func (k *Keeper) Recover(ctx context.Context, store *overlaystore.Store) (notice
 	if err != nil {
 		return ""
 	}
-	defer k.endLanding()
+	defer k.dropNote(landingName)
 	var before pair
 	_ = json.Unmarshal(data, &before) // then it names no session
 	project, err := store.Session(before.Session)

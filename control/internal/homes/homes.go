@@ -9,6 +9,7 @@
 //	homes/HASH/store  its overlaystore
 //	homes/pairs.json
 //	homes/landing.json  during a commit to both
+//	homes/following.json  during the renaming or removal of a session
 package homes
 
 import (
@@ -37,7 +38,8 @@ type Config struct {
 // Keeper has the homes of one workspace. There is more than one only if HOME has changed.
 type Keeper struct {
 	Pairs
-	config Config
+	config    Config
+	following sync.Mutex // held through each Follow
 
 	mu    sync.Mutex // guards homes
 	homes []*Home
@@ -144,18 +146,6 @@ func (k *Keeper) Remove(ctx context.Context, name string) error {
 		}
 	}
 	return k.forget(name)
-}
-
-// Rename gives what a session has in a home its new name. That must not be mounted.
-func (k *Keeper) Rename(ctx context.Context, from, to string) error {
-	staged, err := k.Of(from)
-	if staged == nil {
-		return err
-	}
-	if err := staged.Rename(ctx, to); err != nil {
-		return err
-	}
-	return k.renamePairs(from, to)
 }
 
 // OtherHomeError refuses a run whose HOME is not the one in which its session has changes.

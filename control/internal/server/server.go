@@ -149,6 +149,9 @@ func (s *Server) start() (err error) {
 	if err != nil {
 		s.notices = append(s.notices, "what is staged in the home cannot be used: "+err.Error())
 	}
+	if err := s.homes.CatchUp(s.life, s.store); err != nil {
+		s.notices = append(s.notices, "a session's renaming or removal has not reached the home: "+err.Error())
+	}
 	if notice := s.homes.Recover(s.life, s.store); notice != "" {
 		s.notices = append(s.notices, notice)
 	}

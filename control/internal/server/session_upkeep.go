@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"stagefs/control"
+	"stagefs/control/internal/homes"
 	"stagefs/control/internal/views"
 	"stagefs/overlaystore"
 )
@@ -54,12 +55,16 @@ func (c *conn) renameSession(ctx context.Context, params control.RenameParams) (
 	}
 	return result, c.views.WithoutMount(ctx, name, func() error {
 		return c.views.WithoutMount(ctx, views.HomeOf(name), func() error {
-			if err := session.Rename(ctx, params.To); err != nil {
-				return err
-			}
-			c.activity.Forget(name)
-			return errors.Join(
-				c.homes.Rename(context.WithoutCancel(ctx), name, params.To), c.agents.Rename(name, params.To), c.journal.Rename(name, params.To))
+			var recordsErr error
+			err := c.homes.Follow(ctx, homes.Move{From: name, To: params.To}, func() error {
+				if err := session.Rename(ctx, params.To); err != nil {
+					return err
+				}
+				c.activity.Forget(name)
+				recordsErr = errors.Join(c.agents.Rename(name, params.To), c.journal.Rename(name, params.To))
+				return nil
+			})
+			return errors.Join(err, recordsErr)
 		})
 	})
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"stagefs/control"
+	"stagefs/control/internal/homes"
 	"stagefs/control/internal/views"
 	"stagefs/gitctl"
 	"stagefs/overlaystore"
@@ -148,12 +149,16 @@ func (c *conn) removeSession(ctx context.Context, params control.RemoveParams) (
 			if err := c.refuseOtherLosses(ctx, name, params.Expect); err != nil {
 				return err
 			}
-			if err := c.store.Remove(ctx, name, params.Force); err != nil {
-				return err
-			}
-			c.activity.Forget(name)
-			// A cancel must not leave the home's half to the next session of this name.
-			return errors.Join(c.homes.Remove(context.WithoutCancel(ctx), name), c.agents.Forget(name))
+			var agentsErr error
+			err := c.homes.Follow(ctx, homes.Move{From: name}, func() error {
+				if err := c.store.Remove(ctx, name, params.Force); err != nil {
+					return err
+				}
+				c.activity.Forget(name)
+				agentsErr = c.agents.Forget(name)
+				return nil
+			})
+			return errors.Join(err, agentsErr)
 		})
 	})
 }
