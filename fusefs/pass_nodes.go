@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// firstReal is above every node of a view.
-const firstReal = 1 << 62
+// firstReal is above every node of a view, and above those that package wake makes up from 1<<62 on.
+const firstReal = 1<<62 + 1<<61
 
 // permissions leaves out the bits that would make a program privileged.
 const permissions = 0o777

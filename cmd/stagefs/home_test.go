@@ -240,3 +240,15 @@ func TestTheHomeFollowsAKilledRenamingOrRemoval(t *testing.T) {
 	killedIn("rm b")
 	wantEqual(t, "in a new session of that name", homeOf("b"), "")
 }
+
+// Each change to the real home is repeated for file watchers, with nodes that are made up.
+func TestAnAgentsOwnFileOutlastsChangesBesideIt(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	read := p.sh(`echo login > ~/.claude.json
+		stagefs run --confine --profile claude -- bash -ec 'ls ~; exec < ~/.claude.json; touch ~/.claude/up
+			until test -e ~/.claude/go; do sleep 0.02; done; cat' & agent=$!
+		until test -e ~/.claude/up; do sleep 0.02; done
+		for i in $(seq 20); do mkdir ~/.beside$i; sleep 0.03; done; touch ~/.claude/go; wait $agent`)
+	wantEqual(t, "what the agent read", read, "login\n")
+}

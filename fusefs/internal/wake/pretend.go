@@ -8,6 +8,7 @@ import (
 )
 
 // firstGhost is above the ID of every node of a view, which ignores a FORGET for one.
+// The real nodes of a fusefs.Pass start far above it.
 const firstGhost = 1 << 62
 
 // step is what the helper has been asked to do.
