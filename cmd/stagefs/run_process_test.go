@@ -70,6 +70,21 @@ func TestKeepLeavesAProcessWorkingInTheView(t *testing.T) {
 	wantEqual(t, "changes", p.changes(), "added late")
 }
 
+func TestStopEndsWhatKeepHasLeftInItsSessionAlone(t *testing.T) {
+	t.Parallel()
+	p := newProject(t)
+	keep := func(session, script string) string {
+		return p.stagefs("-s", session, "run", "--keep", "--hide-secrets", "--", "bash", "-c", script)
+	}
+	polite, stubborn, others := keep("a", leaveADaemon), keep("a", `touch new; trap '' TERM; `+leaveADaemon), keep("b", leaveADaemon)
+	editor := p.sh(`cd "$(stagefs -s a mount)"; sleep 600 >/dev/null 2>&1 & echo $!`)
+	wantContains(t, p.stagefs("session", "stop", "a"), "Stopped sleep (pid "+strings.TrimSpace(polite)+")")
+	waitUntil(t, "both have gone", func() bool { return !processExists(t, polite) && !processExists(t, stubborn) })
+	wantEqual(t, "the others are alive", processExists(t, others) && processExists(t, editor), true)
+	wantEqual(t, "changes", p.changes("-s", "a"), "added new")
+	p.sh(`stagefs session stop b; kill ` + editor)
+}
+
 func TestNothingSurvivesAKilledRun(t *testing.T) {
 	t.Parallel()
 	p := newProject(t)

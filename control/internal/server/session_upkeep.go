@@ -21,7 +21,7 @@ func upkeepMethods() []method {
 	return []method{
 		handle("session.rename", (*conn).renameSession).countsRuns(),
 		handle("session.prune", (*conn).pruneSessions).countsRuns(),
-		handle("session.stop", (*conn).stopSession),
+		handle("session.stop", (*conn).stopSession).countsRuns(),
 	}
 }
 
@@ -119,6 +119,9 @@ func (c *conn) stopSession(ctx context.Context, params control.SessionParams) (c
 	waiting, cancel := context.WithTimeout(ctx, stopPatience)
 	defer cancel()
 	stopped, left := c.activity.Stop(waiting, name)
+	endedKept, leftKept := c.views.EndKept(waiting, name)
+	asCommand := func(process string) control.RunningCommand { return control.RunningCommand{Command: process} }
+	stopped, left = append(stopped, convert(endedKept, asCommand)...), append(left, convert(leftKept, asCommand)...)
 	if len(left) > 0 && ctx.Err() == nil {
 		return control.StopResult{}, control.NewError(control.Failed,
 			fmt.Sprintf("%q was asked to stop, and is still running in session %s; staged work is safe", left[0].Command, name),

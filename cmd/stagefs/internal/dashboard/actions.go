@@ -151,7 +151,7 @@ func (m *model) confirmStop(session control.WatchedSession) tea.Cmd {
 	for _, running := range session.Running {
 		text += "  " + display.OneLine(running.Command) + "\n"
 	}
-	m.dialog = question("Stop what is running in "+name+"?", text+"\nWhat has been written stays staged.", func() tea.Cmd {
+	m.dialog = question("Stop what is running in "+name+"?", text+"\nWhat --keep has left in it ends too. What has been written stays staged.", func() tea.Cmd {
 		return perform(m, name, "Stopping "+name, func(ctx context.Context) (control.StopResult, error) {
 			return m.Client.StopSession(ctx, control.SessionParams{Session: name})
 		}, func(result control.StopResult) {
