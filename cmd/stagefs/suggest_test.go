@@ -15,7 +15,7 @@ func TestMistypedWordsGetASuggestion(t *testing.T) {
 		wantContains(t, p.shExit(2, "stagefs "+arguments).stderr, "Did you mean this?", "\t"+meant+"\n")
 	}
 	wantContains(t, p.stagefs("help", "session", "fork"), "stagefs session fork FROM TO")
-	wantContains(t, p.stagefs("help"), "Available Commands")
+	wantContains(t, p.stagefs("help"), "Everyday:")
 
 	p.stagefs("-s", "refactor", "checkpoint", "tests-pass")
 	for arguments, meant := range map[string]string{
