@@ -76,9 +76,10 @@ func (r *relay) admit(ctx context.Context, message acpwire.Message) bool {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.waiting[message.Key()] = asked
-		if method == sdk.AgentMethodInitialize {
+		switch method {
+		case sdk.AgentMethodInitialize:
 			r.expectAnswer(message.Key(), acpwire.StartPatience, "initialize; it may need an option such as --acp")
-		} else if method == sdk.AgentMethodSessionNew {
+		case sdk.AgentMethodSessionNew:
 			r.expectAnswer(message.Key(), acpwire.StartPatience, method)
 		}
 	}

@@ -52,7 +52,7 @@ func (c *conn) hunks(ctx context.Context, params control.HunksParams) (control.H
 		})
 	}
 	err = group.Wait()
-	return control.Hunks{Files: append(files, inHome...)}, err
+	return control.Hunks{Files: slices.Concat(files, inHome)}, err
 }
 
 func compare(ctx context.Context, session *overlaystore.Session, params control.HunksParams, paths []string) ([]overlaystore.Comparison, error) {
