@@ -84,6 +84,7 @@ func TestCheckpointsShareWhatTheyHaveInCommon(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "")
 	p.stage(writeMany("src", 50, "first"))
+	p.reopen() // which stores the open step, so that it is not counted below
 	p.checkpoint("first")
 	first, whole := p.view().String(), p.bytesOfBodies()
 
@@ -92,7 +93,7 @@ func TestCheckpointsShareWhatTheyHaveInCommon(t *testing.T) {
 	second, shared := p.view().String(), p.bytesOfBodies()
 	wantAtMost(t, "bytes of a checkpoint after one edit", shared-whole, whole/4)
 
-	p.reopen() // which stores the open step
+	p.reopen()
 	reopened := p.bytesOfBodies()
 	p.checkpoint("after a restart")
 	wantAtMost(t, "bytes of a checkpoint after a restart", p.bytesOfBodies()-reopened, whole/4)

@@ -40,7 +40,9 @@ var errStalled = errors.New("it hung, and was stopped")
 
 // runUnlessStalled is cmd.Run for the git command verb.
 func runUnlessStalled(cmd *exec.Cmd, verb string) error {
-	if !slices.Contains(queries, verb) {
+	// A caller that converses through a pipe has its own deadline. Wrapped, that pipe would keep Wait from
+	// seeing that git has died.
+	if _, converses := cmd.Stdin.(*os.File); converses || !slices.Contains(queries, verb) {
 		return cmd.Run()
 	}
 	streams := &watchedStreams{stdin: cmd.Stdin, stdout: cmd.Stdout}
