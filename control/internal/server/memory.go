@@ -14,7 +14,6 @@ type trimmer struct {
 }
 
 func (t *trimmer) tick() {
-	paceCollector()
 	const burst, quiet = 8 << 20, 256 << 10
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)

@@ -5,17 +5,16 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"sync"
 )
 
 // paceCollector keeps a large heap from doubling between collections, as it does by default. Most of
 // such a heap is the files of a large session, which are no garbage. A small heap may grow faster, so that
 // one burst of work does not need many collections. GOGC turns this off.
-var paceCollector = sync.OnceFunc(func() {
+func paceCollector() {
 	if os.Getenv("GOGC") == "" {
 		repace(defaultPercent)
 	}
-})
+}
 
 // The heap may grow by headroom between collections, within these shares of its size.
 const headroom, leastPercent, defaultPercent, mostPercent = 40 << 20, 20, 100, 400

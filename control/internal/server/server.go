@@ -204,6 +204,7 @@ func (s *Server) Run() error {
 	s.mu.Unlock()
 	ticker := time.NewTicker(min(2*time.Second, s.settings.idle, s.settings.linger))
 	defer ticker.Stop()
+	paceCollector()
 	var memory trimmer
 	for {
 		select {

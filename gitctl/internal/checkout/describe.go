@@ -30,7 +30,7 @@ func (c *Checkout) Describe(ctx context.Context, layout *overlaystore.GroundLayo
 	top := &Repository{Dir: ".", GitDir: ".git", Real: real, Commit: c.spec.Base, Relocated: real.CommonDir != c.workspace.Abs(".git")}
 	all := []*Repository{top}
 	for i := 0; i < len(all); i++ {
-		d := describer{Checkout: c, Repository: all[i], layout: layout, store: store, attributesAgree: map[string]bool{}}
+		d := describer{Checkout: c, Repository: all[i], layout: layout, store: store, blobs: map[string][]byte{}, attributesAgree: map[string]bool{}}
 		submodules, err := d.describe(ctx)
 		if err != nil {
 			return fmt.Errorf("cannot check out %.12s in %q: %w", d.Commit, d.Dir, err)
@@ -84,33 +84,56 @@ func (d *describer) describe(ctx context.Context) (submodules []*Repository, err
 
 // readCommit asks git all that it needs to know, as far as possible at once.
 func (d *describer) readCommit(ctx context.Context) error {
-	group, ctx := errgroup.WithContext(ctx)
+	var wanted []*indexEntry
+	group, asking := errgroup.WithContext(ctx)
+	// The owner's index has most of the commit's blobs, so their sizes need not wait for the tree.
 	group.Go(func() error {
 		if d.Real.WorkTree == d.workspace.Abs(d.Dir) {
 			d.known = readKnownFiles(d.Real.GitDir, d.Format)
+			_ = d.readSizes(asking, checkedOut(d.known.entries)) // what it misses is asked for again
 		}
 		return nil
 	})
 	group.Go(func() error {
-		if err := d.readTree(ctx); err != nil {
+		if err := d.readTree(asking); err != nil {
 			return err
 		}
-		wanted := make([]*indexEntry, 0, len(d.entries))
-		for i := range d.entries {
-			if d.entries[i].isCheckedOut() {
-				wanted = append(wanted, &d.entries[i])
-			}
-		}
-		if err := d.fetchMissing(ctx, wanted); err != nil {
+		wanted = checkedOut(d.entries)
+		if err := d.fetchMissing(asking, wanted); err != nil {
 			return err
 		}
 		group.Go(func() (err error) {
-			d.converted, err = d.findConverted(ctx, wanted)
+			d.converted, err = d.findConverted(asking, wanted)
 			return err
 		})
-		return d.readSizes(ctx, wanted)
+		return d.readBlobs(asking, func(entry *indexEntry) bool { return isLink(*entry) || isRuleFile(*entry) })
 	})
-	return group.Wait()
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	err := d.readSizes(ctx, slices.DeleteFunc(wanted, func(entry *indexEntry) bool {
+		if known := findEntry(d.known.entries, entry.path); known != nil && known.id == entry.id {
+			entry.blobSize, entry.isSized = known.blobSize, known.isSized
+		}
+		return entry.isSized
+	}))
+	if err != nil {
+		return err
+	}
+	const largestPointer = 1024
+	return d.readBlobs(ctx, func(entry *indexEntry) bool {
+		return d.converted[entry.path].filter == "lfs" && entry.blobSize < largestPointer
+	})
+}
+
+func checkedOut(entries []indexEntry) []*indexEntry {
+	picked := make([]*indexEntry, 0, len(entries))
+	for i := range entries {
+		if entries[i].isCheckedOut() {
+			picked = append(picked, &entries[i])
+		}
+	}
+	return picked
 }
 
 const modeSubmodule = 0o160000
@@ -164,15 +187,21 @@ func idsOf(entries []*indexEntry) []string {
 }
 
 func (d *describer) readSizes(ctx context.Context, entries []*indexEntry) error {
+	if len(entries) == 0 {
+		return nil
+	}
 	out, err := d.Git.Output(ctx, gitcmd.Join(idsOf(entries), "\n"), "cat-file", "--batch-check=%(objectsize)", "--buffer")
+	if err != nil {
+		return err
+	}
 	for i, line := range gitcmd.Split(out, "\n") {
 		size, notANumber := strconv.ParseInt(line, 10, 64)
 		if notANumber != nil {
 			return fmt.Errorf("the repository lacks the content of %q", entries[i].path)
 		}
-		entries[i].blobSize = size
+		entries[i].blobSize, entries[i].isSized = size, true
 	}
-	return err
+	return nil
 }
 
 func isLink(entry indexEntry) bool { return entry.number(modeAt) == syscall.S_IFLNK }
@@ -181,26 +210,16 @@ func isRuleFile(entry indexEntry) bool {
 	return (entry.path == ".gitignore" || strings.HasSuffix(entry.path, "/.gitignore")) && entry.number(modeAt)&syscall.S_IFMT == syscall.S_IFREG
 }
 
-func (d *describer) readSmallBlobs(ctx context.Context) error {
-	const largestPointer = 1024
-	var ids []string
-	for _, entry := range d.entries {
-		mayBePointer := d.converted[entry.path].filter == "lfs" && entry.blobSize < largestPointer
-		if entry.isCheckedOut() && (isLink(entry) || isRuleFile(entry) || mayBePointer) {
-			ids = append(ids, entry.id)
-		}
-	}
-	d.blobs = map[string][]byte{}
-	return ReadBlobs(ctx, d.Git, ids, func(i int, content io.Reader) (err error) {
-		d.blobs[ids[i]], err = io.ReadAll(content)
+// readBlobs adds those of some entries to d.blobs.
+func (d *describer) readBlobs(ctx context.Context, picks func(*indexEntry) bool) error {
+	entries := slices.DeleteFunc(checkedOut(d.entries), func(entry *indexEntry) bool { return !picks(entry) })
+	return ReadBlobs(ctx, d.Git, idsOf(entries), func(i int, content io.Reader) (err error) {
+		d.blobs[entries[i].id], err = io.ReadAll(content)
 		return err
 	})
 }
 
 func (d *describer) addFiles(ctx context.Context) error {
-	if err := d.readSmallBlobs(ctx); err != nil {
-		return err
-	}
 	d.IgnoreFiles = map[string]string{}
 	files := make([]*overlaystore.GroundFile, len(d.entries))
 	d.layout.Reserve(len(d.entries))

@@ -25,6 +25,7 @@ type indexEntry struct {
 	flags, extended uint16
 	// blobSize is not in an index; a describer fills it in.
 	blobSize int64
+	isSized  bool
 }
 
 // The places in indexEntry.stat.

@@ -97,7 +97,15 @@ func Start(ctx context.Context, workspace repo.Workspace, from, branch string) (
 func newToken() string { return strings.ToLower(rand.Text()[:8]) }
 
 func resolveFrom(ctx context.Context, git gitcmd.Git, from string, spec *overlaystore.BranchSpec) error {
+	var ref string
+	var naming errgroup.Group
+	naming.Go(func() (err error) {
+		// A name that is both a branch and a tag has no full name, and stands for its commit.
+		ref, err = git.Lookup(ctx, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", from)
+		return err
+	})
 	commits, err := resolve(ctx, git, from, "HEAD")
+	namingErr := naming.Wait()
 	switch {
 	case err != nil:
 		return err
@@ -107,12 +115,10 @@ func resolveFrom(ctx context.Context, git gitcmd.Git, from string, spec *overlay
 	case commits[0] == "":
 		return refuse(overlaystore.ErrNotFound, "`git branch --all` lists the branches.", "%q names no commit to start from", from)
 	}
-	// A name that is both a branch and a tag has no full name, and stands for its commit.
-	ref, err := git.Lookup(ctx, "rev-parse", "--quiet", "--verify", "--symbolic-full-name", "--end-of-options", from)
 	if spec.Base, spec.From = commits[0], commits[0]; strings.HasPrefix(ref, "refs/") {
 		spec.From = ref
 	}
-	return err
+	return namingErr
 }
 
 // findBranch returns the tip of a real branch; "" if there is none, and the name is free.
