@@ -91,6 +91,10 @@ func Of(change control.Change) (_ Rule, found bool) {
 // moved there, brings whatever it holds.
 func (p pattern) matches(names []string) bool {
 	for i := range min(len(names), len(p.names)) {
+		// Far quicker than Match, which a status would call for each name and each wildcard.
+		if end := p.names[i][strings.LastIndexByte(p.names[i], '*')+1:]; !strings.HasSuffix(names[i], end) {
+			return false
+		}
 		if same, _ := path.Match(p.names[i], names[i]); !same { // the patterns are well formed
 			return false
 		}

@@ -11,7 +11,9 @@ func diskOfBranchSession(s *subject) {
 		differing := s.sh(fmt.Sprintf(`git ls-files | awk 'NR <= %d' > ../edited
 			while read -r name; do echo >> "$name"; done < ../edited
 			xargs -r -d '\n' du -k < ../edited | awk '{ sum += $1 } END { print sum + 0 }'`, edited))
-		used := s.sh(`sleep 1; find "$VIEW" -name .git -prune -o -type f -exec cat {} + > /dev/null
+		// In a new mount, so that the kernel has nothing cached.
+		used := s.sh(`stagefs -s task unmount > /dev/null; stagefs -s task mount "$VIEW" > /dev/null
+			find "$VIEW" -name .git -prune -o -type f -exec cat {} + > /dev/null
 			du -sk "$XDG_STATE_HOME"/stagefs/*/store/grounds | cut -f 1`)
 		s.report(fmt.Sprintf("a branch session, read whole, with %d real files changed", edited), "%s KiB; those files have %s KiB", used, differing)
 	}

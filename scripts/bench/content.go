@@ -44,7 +44,10 @@ func editsOfLargeFiles(s *subject) {
 	s.sh(insert)
 	s.reportGrowth("a run that adds a row to a database of 200 MiB", 10, 2, insert)
 	s.reportGrowth("a line appended, then status", 50, 0.05, `echo $n >> "$VIEW/log"; stagefs status`)
-	s.reportGrowth("a file of 20 MiB rewritten, then status", 10, 2.1, `head -c 20M /dev/urandom > "$VIEW/out"; stagefs status`)
+	// Each rewrite is a step, and is rightly kept. Without steps, all that remains is what looking leaves.
+	s.sh(`stagefs daemon stop; STAGEFS_STEPS=off stagefs daemon start`)
+	s.mount()
+	s.reportGrowth("a file of 20 MiB rewritten, then status, with no steps", 10, 2.1, `head -c 20M /dev/urandom > "$VIEW/out"; stagefs status`)
 }
 
 func hole(s *subject) {

@@ -104,7 +104,7 @@ func (r *Recorder) Catch(ctx context.Context, reach Reach) (worked bool, err err
 		}
 		// A step that cannot be stored is given up. Its writes then pass for the owner's.
 		if err = cmp.Or(err, failure); isClosed {
-			r.closed = r.closed[1:]
+			r.closed[0], r.closed = nil, r.closed[1:] // or the array would keep the draft in memory
 			for _, change := range d.changes {
 				r.spare = append(r.spare, change.before)
 			}
@@ -143,7 +143,9 @@ func (r *Recorder) close() {
 
 func (r *Recorder) dropSpare() {
 	r.view.DropVersions(r.spare)
-	r.spare = nil
+	if r.spare = nil; len(r.unsettled) == 0 {
+		r.unsettled = map[string]*draftChange{} // a map never shrinks
+	}
 }
 
 // absorb takes the trail into the drafts, and reports whether there was any.

@@ -165,6 +165,9 @@ func (t *Trail) Unnamed() *Writer {
 
 // Take returns the touches since the last Take, oldest first.
 func (t *Trail) Take() []*Touch {
+	if len(t.extensible) == 0 {
+		t.extensible = map[string][]*Touch{} // a map never shrinks
+	}
 	taken := t.pending
 	t.pending, t.taken = nil, t.taken+uint64(len(taken))
 	return taken
