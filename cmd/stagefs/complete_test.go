@@ -50,7 +50,7 @@ func TestCompletionKnowsSessionsCheckpointsAndChangedPaths(t *testing.T) {
 		"stagefs session fork other ":   "",
 		"stagefs restore ":              "tests-pass,2,1",
 		"stagefs restore tests-pass go": "gone",
-		"stagefs call session.sta":      "session.status",
+		"stagefs call session.sta":      "session.start,session.status",
 		"stagefs status ":               "",
 	} {
 		wantOffers(t, line, func() string { return p.completions(line) }, want)

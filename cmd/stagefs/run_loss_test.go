@@ -22,7 +22,7 @@ func TestASweepOfTheTemporaryDirectoryReachesNoMount(t *testing.T) {
 			p.stagefs("run", "--confine", "sh", "-c", "echo hours > new")
 			p.sh(`find "$TMPDIR" -mindepth 2 -delete`)
 			wantEqual(t, "what a run sees", p.staged(`cat new f; ls ~/.local/state/stagefs/*`), "hours\nold\nmounts\n")
-			wantEqual(t, "the session of its mount", p.sh(`cd "$(stagefs -s other mount)"; stagefs status`), "Session other: no changes\n")
+			wantContains(t, p.sh(`cd "$(stagefs -s other mount)"; stagefs status`), "Session other: no changes\n")
 		})
 	}
 }

@@ -23,11 +23,14 @@ func (d *draft) target() control.CommentParams { return d.targets[d.at] }
 // startDraft begins on the current hunk or, if that does not fit the screen, on a line that is in sight.
 func (m *model) startDraft() {
 	p := &m.pane
-	if p.file == nil || len(p.pieces) == 0 || p.pieces[p.current].IsMode() {
+	var lines []pieces.Line
+	if p.file != nil && len(p.pieces) > 0 && !p.pieces[p.current].IsMode() {
+		lines = p.pieces[p.current].Lines(p.file)
+	}
+	if !slices.ContainsFunc(lines, func(line pieces.Line) bool { return line.Sign == '+' || line.Sign == '-' }) {
 		m.notice = "There are no lines here to comment on"
 		return
 	}
-	lines := p.pieces[p.current].Lines(p.file)
 	d := &draft{targets: []control.CommentParams{hunkTarget(lines)}, text: m.unsent}
 	for _, line := range lines {
 		d.targets = append(d.targets, targetOf([]pieces.Line{line}))
