@@ -17,7 +17,7 @@ func paceCollector() {
 }
 
 // The heap may grow by headroom between collections, within these shares of its size.
-const headroom, leastPercent, defaultPercent, mostPercent = 40 << 20, 20, 100, 400
+const headroom, leastPercent, defaultPercent, mostPercent = 40 << 20, 20, 100, 1000
 
 func repace(current int) {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -123,6 +123,7 @@ func (g *Ground) follow(ctx context.Context) error {
 				Path: path, Mode: unix.S_IFREG | 0o666&^g.layout.Umask, Ino: inoOf(path + "\x00" + string(content)),
 				Size: int64(len(content)), Content: content,
 			})
+			g.followedByIno.Store(current[path].Ino, current[path])
 			g.tellAbove(path)
 			if f.notify != nil {
 				f.notify(g.life)
@@ -149,7 +150,7 @@ func (g *Ground) retire(old *fixed) {
 	delete(old.dir.files, name)
 	old.dir.tell(name, false)
 	if f.replaced = append(f.replaced, old); len(f.replaced) > remembered {
-		g.byIno.CompareAndDelete(f.replaced[0].Ino, f.replaced[0])
+		g.followedByIno.CompareAndDelete(f.replaced[0].Ino, f.replaced[0])
 		f.replaced = f.replaced[1:]
 	}
 }

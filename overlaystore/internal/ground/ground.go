@@ -51,8 +51,10 @@ type Ground struct {
 	// checkingOut makes readers that miss a copy together share one checkout.
 	checkingOut sync.Mutex
 
-	// byIno has every *fixed. It has a lock of its own, since a view asks at each read.
-	byIno sync.Map
+	// byIno has the files of the layout, and never changes. followedByIno has each other *fixed. Neither
+	// needs mu, since a view asks at each read.
+	byIno         map[uint64]*fixed
+	followedByIno sync.Map
 
 	mu   sync.Mutex // guards dirs, and every dir
 	dirs map[string]*dir
@@ -108,8 +110,9 @@ func (g *Ground) build() {
 			g.origins, d.real = append(g.origins, tree), place{tree, relpath.Top}
 		}
 	}
+	g.byIno = make(map[uint64]*fixed, len(g.layout.Files))
 	for _, file := range g.layout.Files {
-		g.add(file)
+		g.byIno[file.Ino] = g.add(file)
 	}
 }
 
@@ -134,7 +137,6 @@ func (g *Ground) add(file *File) *fixed {
 	}
 	f := &fixed{File: file, ground: g, dir: d, equal: file.Real}
 	d.files[name] = f
-	g.byIno.Store(file.Ino, f)
 	return f
 }
 
@@ -169,10 +171,14 @@ func (g *Ground) HardLinks() map[uint64][]string { return g.real.HardLinks() }
 
 // Fixed implements lower.Tree.
 func (g *Ground) Fixed(ino uint64) io.ReaderAt {
-	if ino >= firstIno {
-		if f, found := g.byIno.Load(ino); found {
-			return f.(*fixed)
-		}
+	if ino < firstIno {
+		return nil
+	}
+	if f := g.byIno[ino]; f != nil {
+		return f
+	}
+	if f, found := g.followedByIno.Load(ino); found {
+		return f.(*fixed)
 	}
 	return nil
 }
@@ -192,7 +198,7 @@ func (g *Ground) DiskBytes() (total int64) {
 // checked out again when they are needed.
 func (g *Ground) Check() (damaged []string) {
 	for _, file := range g.layout.Files {
-		f := g.Fixed(file.Ino).(*fixed)
+		f := g.byIno[file.Ino]
 		f.mu.Lock()
 		f.copyIsSound = false
 		f.mu.Unlock()
