@@ -173,7 +173,7 @@ func (f *stepFollower) backlog() (backlog trail.Backlog) {
 // isDue leaves a lone command to write undisturbed, since no step can close meanwhile.
 func isDue(backlog trail.Backlog) bool {
 	const manyTouches = 50_000
-	patience := 5 * followTick
+	patience := 20 * followTick // each round runs git, which a parallel build would feel
 	if backlog.OneWriter {
 		patience = storeOpenAfter
 	}
