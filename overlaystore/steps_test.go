@@ -163,17 +163,15 @@ func TestAnIgnoredFileThatAStepMovedIntoViewGoesBack(t *testing.T) {
 
 func TestALargeFileComesBackFromTheCommitThatReplacedIt(t *testing.T) {
 	eachCase(t, map[string]string{"deleted": "rm large", "changed": "append large more"}, func(t *testing.T, script string) {
-		p := newProject(t, "")
-		sum := p.sh("truncate -s 9M large; echo end >> large; cksum large")
-		p.step(script)
-		p.commit()
-		for name, goBack := range goingBack(p) {
-			_, err := goBack()
+		for _, way := range []string{"rewind", "revert"} {
+			p := newProject(t, "")
+			sum := p.sh("truncate -s 9M large; echo end >> large; cksum large")
+			p.step(script)
+			p.commit()
+			_, err := goingBack(p)[way]()
 			p.must(err)
 			p.commit()
-			wantEqual(t, "after "+name, p.sh("cksum large"), sum)
-			p.undo()
-			p.undo()
+			wantEqual(t, "after "+way, p.sh("cksum large"), sum)
 		}
 	})
 }

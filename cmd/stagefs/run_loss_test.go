@@ -18,7 +18,7 @@ func TestASweepOfTheTemporaryDirectoryReachesNoMount(t *testing.T) {
 				noError(t, os.Mkdir(runtimeDir, 0o700))
 			}
 			p.setenv("XDG_RUNTIME_DIR", runtimeDir)
-			p.sh(`echo old > f; stagefs doctor | grep -q 'a trial mount worked'`)
+			wantContains(t, p.shExit(anyExit, `echo old > f; stagefs doctor`).stdout, "a trial mount worked") // other tests make dead mounts
 			p.stagefs("run", "--confine", "sh", "-c", "echo hours > new")
 			p.sh(`find "$TMPDIR" -mindepth 2 -delete`)
 			wantEqual(t, "what a run sees", p.staged(`cat new f; ls ~/.local/state/stagefs/*`), "hours\nold\nmounts\n")
